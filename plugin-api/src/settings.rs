@@ -1,0 +1,73 @@
+use chrono::{DateTime, Utc};
+use serde_json::{Map, Value};
+
+use crate::{ClockRules, OnFold, OnGap, Problem, Zone};
+
+/// A start node's own settings, with the zone and the anchor that they are read against.
+///
+/// An empty setting counts as absent. Each getter fails for an absent one, so `?` suits a required setting and `.ok()`
+/// an optional one.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub(crate) values: Map<String, Value>,
+    pub(crate) zone: Zone,
+    pub(crate) anchor: DateTime<Utc>,
+}
+
+impl Settings {
+    fn get<'a, T>(&'a self, name: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Result<T, Problem> {
+        let value = self.values.get(name).ok_or_else(|| Problem::new(name, "is missing"))?;
+        read(value).ok_or_else(|| Problem::new(name, "is declared as one kind of field and read as another"))
+    }
+
+    /// A text, date-time or choice setting.
+    pub fn text(&self, name: &str) -> Result<&str, Problem> {
+        self.get(name, Value::as_str)
+    }
+
+    /// An integer setting.
+    pub fn integer(&self, name: &str) -> Result<i64, Problem> {
+        self.get(name, Value::as_i64)
+    }
+
+    /// A number setting.
+    pub fn number(&self, name: &str) -> Result<f64, Problem> {
+        self.get(name, Value::as_f64)
+    }
+
+    /// A boolean setting.
+    pub fn boolean(&self, name: &str) -> Result<bool, Problem> {
+        self.get(name, Value::as_bool)
+    }
+
+    /// A list setting.
+    pub fn list(&self, name: &str) -> Result<Vec<&str>, Problem> {
+        self.get(name, |value| value.as_array()?.iter().map(Value::as_str).collect())
+    }
+
+    /// What [`Field::on_gap`](crate::Field::on_gap) and [`Field::on_fold`](crate::Field::on_fold) say, with `defaults`
+    /// for whichever is absent.
+    pub fn clock_rules(&self, defaults: ClockRules) -> ClockRules {
+        let on_gap = match self.text("on_gap") {
+            Ok("shift") => OnGap::Shift,
+            Ok("skip") => OnGap::Skip,
+            _ => defaults.on_gap,
+        };
+        let on_fold = match self.text("on_fold") {
+            Ok("once") => OnFold::Once,
+            Ok("twice") => OnFold::Twice,
+            _ => defaults.on_fold,
+        };
+        ClockRules::new(on_gap, on_fold)
+    }
+
+    /// The schedule's zone: the start node's `timezone`, or the site's.
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    /// When the schedule's timing was last changed. Restarts and unrelated edits keep it.
+    pub fn anchor(&self) -> DateTime<Utc> {
+        self.anchor
+    }
+}
