@@ -5,6 +5,8 @@
 
 // What abi_stable's macros expand to.
 #![allow(unsafe_code, non_local_definitions, missing_docs)]
+// Only a host calls into the root module.
+#![cfg_attr(not(feature = "host"), allow(dead_code))]
 
 mod adapter;
 mod guard;

@@ -102,6 +102,15 @@ impl Zone {
         offsets.into_iter().flatten().map(move |offset| instant(wall - offset))
     }
 
+    /// The instants in `(after, until]` at which the offset changes, earliest first. It costs a look at each day.
+    pub fn clock_changes(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> impl Iterator<Item = DateTime<Utc>> {
+        let until = until.timestamp_millis();
+        (after.timestamp_millis()..until).step_by(REACH as usize).filter_map(move |low| {
+            let (high, before) = ((low + REACH).min(until), self.offset(low));
+            (self.offset(high) != before).then(|| instant(self.change_between(low, high, before)))
+        })
+    }
+
     #[doc(hidden)]
     pub fn offset_seconds(&self, at: i64) -> i32 {
         (self.offsets)(at)
@@ -109,6 +118,20 @@ impl Zone {
 
     fn offset(&self, at: i64) -> i64 {
         i64::from(self.offset_seconds(at)) * 1000
+    }
+
+    /// The first instant whose offset is no longer `before`. Clocks change on whole seconds.
+    fn change_between(&self, low: i64, high: i64, before: i64) -> i64 {
+        let (mut low, mut high) = (low.div_euclid(1000), high.div_euclid(1000));
+        while high - low > 1 {
+            let middle = low + (high - low) / 2;
+            if self.offset(middle * 1000) == before {
+                low = middle;
+            } else {
+                high = middle;
+            }
+        }
+        high * 1000
     }
 }
 

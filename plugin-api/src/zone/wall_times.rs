@@ -98,18 +98,4 @@ impl Zone {
         };
         runs.into_iter().flatten().filter(|run| run.from <= run.to)
     }
-
-    /// The first instant whose offset is no longer `before`. Clocks change on whole seconds.
-    fn change_between(&self, low: i64, high: i64, before: i64) -> i64 {
-        let (mut low, mut high) = (low.div_euclid(1000), high.div_euclid(1000));
-        while high - low > 1 {
-            let middle = low + (high - low) / 2;
-            if self.offset(middle * 1000) == before {
-                low = middle;
-            } else {
-                high = middle;
-            }
-        }
-        high * 1000
-    }
 }

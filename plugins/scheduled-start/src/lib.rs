@@ -1,0 +1,100 @@
+//! The `scheduled_start` start type: slot k is `first` plus k times `repeat`, from k = 0.
+
+mod first;
+mod repeat;
+mod series;
+
+use downbeat_plugin_api::chrono::{DateTime, FixedOffset, Utc};
+use downbeat_plugin_api::{ClockRules, Field, OnFold, OnGap, Problem, ScheduledStartType, Settings, Zone, register};
+
+use first::First;
+use repeat::Repeat;
+use series::Series;
+
+/// No valid setting comes near this, and a refusal quotes what it refuses.
+const LONGEST_SETTING: usize = 64;
+
+struct ScheduledStart {
+    first: First,
+    written_repeat: Option<String>,
+    series: Series,
+}
+
+impl ScheduledStartType for ScheduledStart {
+    const ID: &'static str = "scheduled_start";
+    const LABEL: &'static str = "Start on a schedule";
+
+    fn fields() -> Vec<Field> {
+        vec![
+            Field::date_time("first", "First start")
+                .required()
+                .help("A date and time on the schedule's clock, or with an offset; a date alone is midnight")
+                .example("2026-11-09T09:00"),
+            Field::text("repeat", "Repeat").help("An ISO 8601 duration; empty for a single start").example("P1W"),
+            Field::on_gap(),
+            Field::on_fold(),
+        ]
+    }
+
+    fn parse(settings: &Settings) -> Result<Self, Problem> {
+        for name in ["first", "repeat"] {
+            if settings.text(name).is_ok_and(|text| text.len() > LONGEST_SETTING) {
+                return Err(Problem::new(name, format!("is longer than {LONGEST_SETTING} bytes")));
+            }
+        }
+        let first = First::parse(settings.text("first")?)?;
+        let written_repeat = settings.text("repeat").ok();
+        let repeat = written_repeat.map(Repeat::parse).transpose()?;
+        let (zone, rules) = match first.offset {
+            Some(offset) => (Zone::fixed(offset), ClockRules::default()),
+            None => (settings.zone().clone(), settings.clock_rules(ClockRules::default())),
+        };
+        let series = Series { first: first.wall, repeat, zone, rules };
+        Ok(Self { first, written_repeat: written_repeat.map(repeat::tidy), series })
+    }
+
+    fn last_slot(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp_millis(self.series.last(after.timestamp_millis(), until.timestamp_millis())?)
+    }
+
+    fn next_slot(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp_millis(self.series.next(after.timestamp_millis())?)
+    }
+
+    fn summary(&self) -> Option<String> {
+        Some(match &self.written_repeat {
+            Some(repeat) => format!("R/{}/{repeat}", self.first),
+            None => self.first.to_string(),
+        })
+    }
+
+    fn identity(&self) -> Option<String> {
+        let Series { first, repeat, rules, .. } = &self.series;
+        Some(format!("{first} {:?} {repeat:?} {rules:?}", self.first.offset))
+    }
+
+    fn fixed_offset(&self) -> Option<FixedOffset> {
+        self.first.offset
+    }
+
+    /// Without days or months in `repeat` every slot counts from `first` itself, so a rule for it rules them all.
+    fn warnings(&self) -> Vec<Problem> {
+        let Series { first, repeat, zone, rules } = &self.series;
+        if repeat.is_some_and(|repeat| repeat.moves_the_date()) {
+            return Vec::new();
+        }
+        let (time, name) = (&self.first, zone.name());
+        let problem = match zone.instants(*first, ClockRules::new(OnGap::Skip, OnFold::Twice)).count() {
+            0 if rules.on_gap == OnGap::Skip => {
+                Problem::new("on_gap", format!("clocks in {name} skip {time}, so this schedule has no slot"))
+            }
+            2 if rules.on_fold == OnFold::Twice && repeat.is_some() => {
+                Problem::new("on_fold", format!("clocks in {name} repeat {time}, so slots count from both passes"))
+            }
+            _ => return Vec::new(),
+        };
+        vec![problem.help("move `first` away from the clock change, or give it an offset")]
+    }
+}
+
+register!(ScheduledStart);
