@@ -45,6 +45,8 @@ mod zone;
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod host;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use chrono;
 pub use field::Field;

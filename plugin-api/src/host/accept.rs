@@ -34,7 +34,12 @@ impl Declared {
     }
 
     fn refuse(&self, value: &Value) -> Problem {
-        let range = self.range.map(|(least, most)| format!(" from {least} to {most}")).unwrap_or_default();
+        let range = match self.range.unwrap_or((f64::MIN, f64::MAX)) {
+            (f64::MIN, f64::MAX) => String::new(),
+            (f64::MIN, most) => format!(" up to {most}"),
+            (least, f64::MAX) => format!(" from {least}"),
+            (least, most) => format!(" from {least} to {most}"),
+        };
         let accepted = match self.kind {
             Kind::Integer => format!("a whole number{range}"),
             Kind::Number => format!("a number{range}"),

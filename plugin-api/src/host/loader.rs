@@ -47,6 +47,10 @@ pub fn open(path: &Path) -> Result<LibraryRef, Fault> {
 /// Reads the file before it is mapped: touching a truncated mapping raises SIGBUS, and a library that is no plugin
 /// should not get to run its initialisers.
 fn vet(path: &Path) -> Result<(), Fault> {
+    // Opening a named pipe would wait for a writer.
+    if !path.metadata().map_err(unreadable)?.is_file() {
+        return Err(Fault("is not a file".into()));
+    }
     let file = File::open(path).map_err(unreadable)?;
     let length = file.metadata().map_err(unreadable)?.len();
     let cache = ReadCache::new(file);

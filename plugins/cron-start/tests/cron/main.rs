@@ -1,0 +1,14 @@
+mod model;
+mod rules;
+mod settings;
+
+use downbeat_cron_start as _;
+use downbeat_plugin_api::testing::{Setup, Tz};
+
+fn in_paris(cron: &str) -> Setup {
+    Setup::linked("cron_start").unwrap().set("cron", cron).zone(Tz::Europe__Paris)
+}
+
+fn woml(cron: &str) -> Setup {
+    in_paris(cron).set("dialect", "woml")
+}
