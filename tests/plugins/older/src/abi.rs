@@ -1,0 +1,44 @@
+//! The least that a plugin of ABI 1 can have. Never edit this: if a host refuses it, the host broke the ABI.
+
+#![allow(non_local_definitions, dead_code)]
+
+use abi_stable::library::RootModule;
+use abi_stable::sabi_types::VersionStrings;
+use abi_stable::std_types::{RBox, ROption, RResult, RStr, RString};
+use abi_stable::{StableAbi, package_version_strings, sabi_trait};
+
+pub type Guarded<T> = RResult<T, RString>;
+
+#[repr(C)]
+#[derive(StableAbi)]
+#[sabi(kind(Prefix(prefix_ref = LibraryRef)))]
+#[sabi(missing_field(option))]
+pub struct Library {
+    pub declare: extern "C" fn() -> Guarded<RString>,
+    #[sabi(last_prefix_field)]
+    pub parse: extern "C" fn(RStr<'_>, RStr<'_>, ZoneBox, i64) -> Guarded<RResult<ScheduleBox, RString>>,
+}
+
+impl RootModule for LibraryRef {
+    abi_stable::declare_root_module_statics! {LibraryRef}
+    const BASE_NAME: &'static str = "downbeat_plugin";
+    const NAME: &'static str = "downbeat_plugin";
+    const VERSION_STRINGS: VersionStrings = package_version_strings!();
+}
+
+pub type ZoneBox = HostZone_TO<'static, RBox<()>>;
+pub type ScheduleBox = Schedule_TO<'static, RBox<()>>;
+
+#[sabi_trait]
+pub trait HostZone: Send + Sync {
+    fn name(&self) -> RString;
+
+    #[sabi(last_prefix_field)]
+    fn offset_at(&self, at: i64) -> i32;
+}
+
+#[sabi_trait]
+pub trait Schedule: Send + Sync {
+    #[sabi(last_prefix_field)]
+    fn last_slot(&self, after: i64, until: i64) -> Guarded<ROption<i64>>;
+}
