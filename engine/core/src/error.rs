@@ -1,0 +1,23 @@
+use crate::source::Report;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The kinds are kept apart because callers answer each in their own way.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Workflow files with errors.
+    #[error("{}", .0.iter().map(|report| report.render(false)).collect::<Vec<_>>().join("\n"))]
+    Files(Vec<Report>),
+    /// The request is wrong whatever the store holds.
+    #[error("{0}")]
+    Invalid(String),
+    /// It names something that does not exist.
+    #[error("{0}")]
+    Missing(String),
+    /// It does not fit the present state.
+    #[error("{0}")]
+    Conflict(String),
+    /// The store failed, or cannot be used.
+    #[error("{0}")]
+    Store(String),
+}

@@ -1,0 +1,41 @@
+//! The most that the engine accepts. Each is well above real use, and `docs/workflow-file.md` states it.
+
+pub const FILE_BYTES: usize = 1024 * 1024;
+/// Of a workflow file, start data, and a step's value.
+pub const NESTING: usize = 64;
+/// Keys and values of a YAML file, once its aliases are expanded.
+pub const YAML_VALUES: usize = 100_000;
+pub const NODES: usize = 1_000;
+pub const FLOWS: usize = 10_000;
+pub const TRIGGERS: usize = 64;
+pub const NAME_BYTES: usize = 128;
+pub const ATTEMPTS: i64 = 100;
+/// Start data, and a signal's data, as JSON.
+pub const DATA_BYTES: usize = 1024 * 1024;
+/// What is kept of each of an attempt's two streams: half from its start, half from its end.
+pub const OUTPUT_BYTES: usize = 512 * 1024;
+/// A step's value as JSON, and a rendered template.
+pub const VALUE_BYTES: usize = 16 * 1024 * 1024;
+pub const STATE_KEYS: u64 = 10_000;
+pub const STATE_KEY_BYTES: usize = 256;
+pub const STATE_VALUE_BYTES: usize = 256 * 1024;
+
+/// The value as JSON, or what is too much about it. What passes can be stored and read back.
+pub fn to_json(value: &serde_json::Value, most_bytes: usize) -> Result<String, String> {
+    if deeper_than(value, NESTING) {
+        return Err(format!("is nested more than {NESTING} levels deep"));
+    }
+    let text = value.to_string();
+    if text.len() > most_bytes {
+        return Err(format!("is larger than {} KiB", most_bytes / 1024));
+    }
+    Ok(text)
+}
+
+fn deeper_than(value: &serde_json::Value, levels: usize) -> bool {
+    match value {
+        serde_json::Value::Array(items) => levels == 0 || items.iter().any(|item| deeper_than(item, levels - 1)),
+        serde_json::Value::Object(map) => levels == 0 || map.values().any(|item| deeper_than(item, levels - 1)),
+        _ => false,
+    }
+}

@@ -1,0 +1,78 @@
+//! A workflow's text, the tree that a format reads from it, and what is said about its mistakes.
+
+mod report;
+mod setting;
+mod tree;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use report::{Finding, Findings, Located, Report, Severity};
+pub use setting::{Fields, Setting, nearest, suggest};
+pub use tree::{Shape, Span, Spanned, Tree};
+
+use crate::limits;
+
+/// A workflow's text: no byte-order mark, and `\n` between lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// The file as the user named it. Its ending picks the format, and its stem is the default id.
+    pub name: PathBuf,
+    /// The absolute path. Links are not followed, so that it still holds after a deploy swaps one.
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(name: &Path) -> Result<Self, Report> {
+        let mut bytes = Vec::new();
+        let read =
+            std::fs::File::open(name).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        match read {
+            Ok(_) => Self::decode(name, &bytes),
+            Err(error) => Err(Report::about(name, format!("cannot be read: {error}"))),
+        }
+    }
+
+    pub fn decode(name: &Path, bytes: &[u8]) -> Result<Self, Report> {
+        if bytes.len() > limits::FILE_BYTES {
+            return Err(Report::about(name, "is larger than 1 MiB; keep data in a file that a step reads"));
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let path = std::path::absolute(name).unwrap_or_else(|_| name.into());
+        let source = Self { name: name.into(), path, text: text.replace("\r\n", "\n").replace('\r', "\n") };
+        match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+            None => Ok(source),
+            Some(at) => {
+                let mut findings = Findings::default();
+                findings.error(Span::at(at), "this is not UTF-8 text").help("save the file as UTF-8");
+                Err(Report::new(&source, findings))
+            }
+        }
+    }
+
+    /// Relative paths in steps start here.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    /// The line and column of a byte, both from 1.
+    pub fn position(&self, at: usize) -> (usize, usize) {
+        position(&self.text, at)
+    }
+}
+
+fn position(text: &str, at: usize) -> (usize, usize) {
+    let before = &text[..text.floor_char_boundary(at)];
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    (before.matches('\n').count() + 1, line.chars().count() + 1)
+}
+
+/// Users' text as it may go into a log line or a table: one line, and nothing that a terminal would obey.
+pub fn one_line(text: &str) -> std::borrow::Cow<'_, str> {
+    let hidden = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(hidden) {
+        return text.into();
+    }
+    text.chars().map(|c| if hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}

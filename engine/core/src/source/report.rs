@@ -1,0 +1,155 @@
+//! Errors and warnings about a file, for people and for programs.
+
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use serde::Serialize;
+
+use super::{Source, Span, one_line, position};
+
+/// More than this would bury the first, which is often the cause of the rest.
+const MOST_SHOWN: usize = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub severity: Severity,
+    /// `None` if it is about the file as a whole.
+    pub span: Option<Span>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Finding {
+    pub fn help(&mut self, help: impl Into<String>) {
+        self.help = Some(help.into());
+    }
+}
+
+/// Collects what is found in one file, so that all of it can be told at once.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    found: Vec<Finding>,
+    errors: usize,
+}
+
+impl Findings {
+    pub fn add(&mut self, severity: Severity, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.errors += usize::from(severity == Severity::Error);
+        self.found.push_mut(Finding { severity, span: Some(span), message: message.into(), help: None })
+    }
+
+    pub fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.add(Severity::Error, span, message)
+    }
+
+    pub fn warning(&mut self, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.add(Severity::Warning, span, message)
+    }
+
+    pub fn errors(&self) -> usize {
+        self.errors
+    }
+
+    /// Further errors would not be shown, so costly help for them can be spared.
+    pub fn is_full(&self) -> bool {
+        self.errors >= MOST_SHOWN
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+}
+
+/// The findings about one file: errors first, then in the file's order.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub file: String,
+    pub findings: Vec<Finding>,
+    text: String,
+}
+
+/// A finding as programs get it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Located {
+    pub file: String,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+    pub severity: Severity,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Report {
+    pub fn new(source: &Source, Findings { found: mut findings, .. }: Findings) -> Self {
+        findings.sort_by_key(|finding| (finding.severity, finding.span));
+        findings.dedup();
+        findings.truncate(MOST_SHOWN);
+        Self { file: source.name.display().to_string(), findings, text: source.text.clone() }
+    }
+
+    /// An error about a whole file. `message` follows its name.
+    pub fn about(file: &Path, message: impl std::fmt::Display) -> Self {
+        let file = file.display().to_string();
+        let finding =
+            Finding { severity: Severity::Error, span: None, message: format!("{file} {message}"), help: None };
+        Self { file, findings: vec![finding], text: String::new() }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn located(&self) -> impl Iterator<Item = Located> {
+        self.findings.iter().map(|finding| {
+            let (line, column) = finding.span.map(|span| position(&self.text, span.start)).unzip();
+            let Finding { severity, message, help, .. } = finding.clone();
+            Located { file: self.file.clone(), line, column, severity, message, help }
+        })
+    }
+
+    /// The first finding, in one line.
+    pub fn summary(&self) -> String {
+        self.located().next().map_or_else(String::new, |first| match first.line.zip(first.column) {
+            Some((line, column)) => format!("{}:{line}:{column}: {}", first.file, first.message),
+            None => first.message,
+        })
+    }
+
+    /// Each finding under its line of the source.
+    pub fn render(&self, colour: bool) -> String {
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let rendered: Vec<_> = self.findings.iter().map(|finding| renderer.render(&[self.group(finding)])).collect();
+        rendered.join("\n\n") + "\n"
+    }
+
+    fn group<'a>(&'a self, finding: &'a Finding) -> Group<'a> {
+        let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let snippet = finding.span.map(|span| {
+            // One line is enough, also of a value that runs over many.
+            let start = self.text.floor_char_boundary(span.start);
+            let line_end = self.text[start..].find('\n').map_or(self.text.len(), |length| start + length);
+            let end = self.text.ceil_char_boundary(span.end.clamp(start, line_end));
+            Snippet::source(&self.text).path(one_line(&self.file)).annotation(AnnotationKind::Primary.span(start..end))
+        });
+        let help = finding.help.as_deref().map(|help| Level::HELP.message(shortened(help)));
+        Group::with_title(level.primary_title(shortened(&finding.message))).elements(snippet).elements(help)
+    }
+}
+
+/// A message quotes the user's text, which can be as long as the file.
+fn shortened(message: &str) -> String {
+    let (head, tail) =
+        (message.floor_char_boundary(400), message.floor_char_boundary(message.len().saturating_sub(200)));
+    if head < tail {
+        one_line(&format!("{}…{}", &message[..head], &message[tail..])).into()
+    } else {
+        one_line(message).into()
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads values out of a tree, and says what is accepted where one does not fit.
+
+use std::ops::RangeInclusive;
+
+use super::{Findings, Shape, Span, Spanned, Tree};
+use crate::time::Millis;
+
+/// A value with the key that it stands under.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting<'a> {
+    pub name: &'a str,
+    pub key: Span,
+    pub tree: &'a Tree,
+}
+
+/// A mapping whose keys are all known.
+#[derive(Clone, Debug)]
+pub struct Fields<'a> {
+    owner: Setting<'a>,
+    entries: Vec<Setting<'a>>,
+    /// Known keys that a mistyped one was taken for, so that they are not also reported as missing.
+    mistyped: Vec<String>,
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(key: &'a Spanned<String>, tree: &'a Tree) -> Self {
+        Self { name: &key.value, key: key.span, tree }
+    }
+
+    /// Where to point: at the value if there is one, else at the key.
+    pub fn span(&self) -> Span {
+        if self.tree.as_text().is_some() { self.tree.span } else { self.key }
+    }
+
+    /// Reports that the value is not `accepted`.
+    pub fn refuse<T>(&self, accepted: &str, findings: &mut Findings) -> Option<T> {
+        let finding = findings.error(self.span(), format!("`{}` must be {accepted}", self.name));
+        // YAML reads a bare `{{ name }}` as a mapping inside a mapping.
+        if matches!(self.tree.shape, Shape::Map(_)) && accepted == "text" {
+            finding.help("put quotes around text that begins with `{` or holds `: `");
+        }
+        None
+    }
+
+    pub fn text(&self, findings: &mut Findings) -> Option<&'a str> {
+        self.tree.as_text().or_else(|| self.refuse("text", findings))
+    }
+
+    pub fn spanned(&self, findings: &mut Findings) -> Option<Spanned<String>> {
+        Some(Spanned::new(self.text(findings)?, self.span()))
+    }
+
+    fn read<T>(&self, accepted: &str, findings: &mut Findings, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        self.tree.as_text().and_then(|text| parse(text.trim())).or_else(|| self.refuse(accepted, findings))
+    }
+
+    pub fn boolean(&self, findings: &mut Findings) -> Option<bool> {
+        self.read("`true` or `false`", findings, |text| text.to_lowercase().parse().ok())
+    }
+
+    pub fn integer(&self, range: RangeInclusive<i64>, findings: &mut Findings) -> Option<i64> {
+        let accepted = format!("a whole number from {} to {}", range.start(), range.end());
+        self.read(&accepted, findings, |text| text.parse().ok().filter(|number| range.contains(number)))
+    }
+
+    pub fn duration(&self, findings: &mut Findings) -> Option<Millis> {
+        self.read("a duration with its unit, such as `30s`, `10m`, `1h30m` or `2d`", findings, Millis::parse)
+    }
+
+    /// One of `choices`, written in any letter case and with `_` for `-`.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)], findings: &mut Findings) -> Option<T> {
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        self.read(&format!("one of `{}`", words.join("`, `")), findings, |text| {
+            let text = text.replace('_', "-");
+            choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&text)).map(|(_, choice)| *choice)
+        })
+    }
+
+    pub fn items(&self, findings: &mut Findings) -> Vec<Setting<'a>> {
+        match &self.tree.shape {
+            Shape::List(items) => items.iter().map(|tree| Setting { name: self.name, key: tree.span, tree }).collect(),
+            Shape::Null => Vec::new(),
+            _ => self.refuse("a list", findings).unwrap_or_default(),
+        }
+    }
+
+    /// The entries of a mapping whose keys are the user's own.
+    pub fn entries(&self, findings: &mut Findings) -> Vec<Setting<'a>> {
+        match &self.tree.shape {
+            Shape::Map(entries) => entries.iter().map(|(key, tree)| Setting::new(key, tree)).collect(),
+            Shape::Null => Vec::new(),
+            _ => self.refuse("a mapping of keys to values", findings).unwrap_or_default(),
+        }
+    }
+
+    /// The entries of a mapping that may only have the `known` keys.
+    pub fn fields(&self, known: &[&str], findings: &mut Findings) -> Fields<'a> {
+        let (entries, unknown): (Vec<_>, Vec<_>) =
+            self.entries(findings).into_iter().partition(|entry| known.contains(&entry.name));
+        let mut mistyped: Vec<String> = Vec::new();
+        if !matches!(self.tree.shape, Shape::Map(_) | Shape::Null) {
+            mistyped.extend(known.iter().map(|key| (*key).into()));
+        }
+        for entry in unknown {
+            findings.error(entry.key, format!("unknown key `{}`", entry.name)).help(suggest(entry.name, known));
+            mistyped.extend(nearest(entry.name, known.iter().copied()).map(String::from));
+        }
+        Fields { owner: *self, entries, mistyped }
+    }
+}
+
+impl<'a> Fields<'a> {
+    /// A key with no value counts as absent.
+    pub fn get(&self, name: &str) -> Option<Setting<'a>> {
+        self.entries.iter().find(|entry| entry.name == name && entry.tree.shape != Shape::Null).copied()
+    }
+
+    pub fn require(&self, name: &str, findings: &mut Findings) -> Option<Setting<'a>> {
+        if self.get(name).is_none() && !self.is_mistyped(name) {
+            findings.error(self.span_of(name), format!("`{name}` is missing"));
+        }
+        self.get(name)
+    }
+
+    pub fn is_mistyped(&self, name: &str) -> bool {
+        self.mistyped.iter().any(|key| key == name)
+    }
+
+    /// Where to point for a key, which may be absent.
+    pub fn span_of(&self, name: &str) -> Span {
+        self.entries.iter().find(|entry| entry.name == name).map_or(self.owner.key, Setting::span)
+    }
+}
+
+/// The known word that `typed` is most likely a slip for.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = Some(typed.to_lowercase()).filter(|typed| typed.len() <= crate::limits::NAME_BYTES)?;
+    let distances = known.into_iter().map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word));
+    distances
+        .filter(|(distance, word)| *distance <= word.len().max(typed.len()).div_ceil(4))
+        .min()
+        .map(|(_, word)| word)
+}
+
+/// Help for a word that is not one of `known`.
+pub fn suggest(typed: &str, known: &[&str]) -> String {
+    match nearest(typed, known.iter().copied()) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None if known.is_empty() => "nothing is accepted here".into(),
+        None if known.len() > 20 => format!("accepted here: `{}` and others", known[..20].join("`, `")),
+        None => format!("accepted here: `{}`", known.join("`, `")),
+    }
+}

@@ -1,0 +1,85 @@
+use serde_json::Value;
+
+/// Bytes of a [`Source`](super::Source)'s text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start, end }
+    }
+
+    pub fn at(start: usize) -> Self {
+        Self { start, end: start + 1 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+impl<T> Spanned<T> {
+    pub fn new(value: impl Into<T>, span: Span) -> Self {
+        Self { value: value.into(), span }
+    }
+}
+
+/// A value, and where in the text each part of it stands.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tree {
+    pub shape: Shape,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Shape {
+    #[default]
+    Null,
+    Text(String),
+    /// A number or a boolean, with its spelling: where text is wanted, `1.10` and `007` must stay as written.
+    Literal(Value, String),
+    List(Vec<Tree>),
+    Map(Vec<(Spanned<String>, Tree)>),
+}
+
+impl Tree {
+    pub fn text(text: impl Into<String>, span: Span) -> Self {
+        Self { shape: Shape::Text(text.into()), span }
+    }
+
+    pub fn map(entries: Vec<(Spanned<String>, Tree)>, span: Span) -> Self {
+        Self { shape: Shape::Map(entries), span }
+    }
+
+    /// A single value as it was written.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Text(text) | Shape::Literal(_, text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        self.convert(&|value, _| value.clone())
+    }
+
+    /// As [`to_json`](Self::to_json), but with each single value as the text that was written.
+    pub fn to_written(&self) -> Value {
+        self.convert(&|_, text| text.into())
+    }
+
+    fn convert(&self, literal: &impl Fn(&Value, &str) -> Value) -> Value {
+        match &self.shape {
+            Shape::Null => Value::Null,
+            Shape::Text(text) => text.as_str().into(),
+            Shape::Literal(value, text) => literal(value, text),
+            Shape::List(items) => items.iter().map(|item| item.convert(literal)).collect(),
+            Shape::Map(entries) => entries.iter().map(|(key, item)| (&key.value, item.convert(literal))).collect(),
+        }
+    }
+}

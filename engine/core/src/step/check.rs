@@ -1,0 +1,115 @@
+//! Checks, when a file is read, that a template names only what will be there.
+
+use super::template;
+use crate::source::{Findings, Severity, Source, Span, nearest, suggest};
+
+/// What the templates of one node, or one `when`, may name.
+#[derive(Clone, Debug, Default)]
+pub struct Names<'a> {
+    /// Declared variables and slot variables.
+    pub variables: Vec<&'a str>,
+    pub constants: Vec<&'a str>,
+    /// Every step of the workflow.
+    pub steps: Vec<&'a str>,
+    /// Those that can have given a value by now.
+    pub earlier_steps: Vec<&'a str>,
+    /// No trigger has slots, so start data can bring names that the file does not declare.
+    pub started_with_data: bool,
+}
+
+/// What a template's result depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Uses {
+    /// Variables, start data or steps' values: anything that someone other than the author can sway.
+    pub data: bool,
+    pub secrets: bool,
+    pub slot: bool,
+}
+
+pub struct StepCheck<'a> {
+    pub source: &'a Source,
+    pub findings: &'a mut Findings,
+    pub names: Names<'a>,
+}
+
+impl StepCheck<'_> {
+    /// Reports what is wrong with a template that stands at `span`.
+    pub fn template(&mut self, text: &str, span: Span) -> Uses {
+        if template::is_template(text) { self.read(template::names_in_template(text), span) } else { Uses::default() }
+    }
+
+    /// Reports what is wrong with a `when`.
+    pub fn expression(&mut self, text: &str, span: Span) {
+        if text.trim_start().starts_with("{{") {
+            self.findings.error(span, "`when` is an expression, not a template").help("leave out `{{` and `}}`");
+        } else {
+            self.read(template::names_in_expression(text), span);
+        }
+    }
+
+    /// Whether a template could read this name.
+    pub fn knows(&self, name: &str) -> bool {
+        [&self.names.variables[..], &self.names.constants, &super::RESERVED_NAMES]
+            .iter()
+            .any(|names| names.contains(&name))
+    }
+
+    fn read(&mut self, paths: Result<impl IntoIterator<Item = String>, String>, span: Span) -> Uses {
+        let mut uses = Uses::default();
+        let paths = match paths {
+            Ok(paths) => paths,
+            Err(message) => {
+                self.findings
+                    .error(span, message)
+                    .help("to keep `{{`, `{%` or `{#` as text, write it like `{{ '{{' }}`");
+                return uses;
+            }
+        };
+        for path in paths {
+            if self.findings.is_full() {
+                break;
+            }
+            let mut parts = path.split('.');
+            match parts.next().unwrap_or_default() {
+                "slot" => uses.slot = true,
+                "secrets" => uses.secrets = true,
+                "previous" => self.findings.error(span, "`previous` is not supported yet").help("use `slot`"),
+                "steps" => {
+                    uses.data = true;
+                    parts.next().into_iter().for_each(|step| self.step(step, span));
+                }
+                name if self.names.constants.contains(&name) => {}
+                name => {
+                    uses.data = true;
+                    self.variable(name, span);
+                }
+            }
+        }
+        uses
+    }
+
+    fn step(&mut self, id: &str, span: Span) {
+        let Names { steps, earlier_steps, .. } = &self.names;
+        if !steps.contains(&id) {
+            self.findings.error(span, format!("there is no step `{id}`")).help(suggest(id, earlier_steps));
+        } else if !earlier_steps.contains(&id) {
+            let help = "a step can only read steps whose flows lead to it, and that give a value";
+            self.findings.error(span, format!("step `{id}` cannot have given a value by here")).help(help);
+        }
+    }
+
+    fn variable(&mut self, name: &str, span: Span) {
+        if self.knows(name) {
+            return;
+        }
+        let Names { variables, constants, started_with_data, .. } = &self.names;
+        let known = variables.iter().chain(constants).chain(&super::RESERVED_NAMES).copied();
+        let declare = "declare it under `variables`, with its default";
+        let (severity, help) = match nearest(name, known) {
+            Some(word) => (Severity::Error, format!("did you mean `{word}`? If not, {declare}")),
+            None if *started_with_data => (Severity::Warning, format!("a start without it fails here; {declare}")),
+            None => (Severity::Error, declare.into()),
+        };
+        self.findings.add(severity, span, format!("unknown name `{name}`")).help(help);
+    }
+}

@@ -1,0 +1,104 @@
+//! The contract between the runner and the nodes that touch the world.
+
+mod check;
+mod output;
+mod scope;
+mod secrets;
+mod state;
+mod template;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use check::{Names, StepCheck, Uses};
+pub use output::{Captured, Kept, Output, Stream};
+pub use scope::{RESERVED_NAMES, Scope};
+pub use secrets::Secrets;
+pub use state::{StateChange, StateEntry, StateOp, StateRequest};
+
+use crate::settings::SiteSettings;
+use crate::source::Setting;
+use crate::time::Millis;
+
+/// A node `type` that does work outside the store.
+#[async_trait]
+pub trait StepType: Send + Sync {
+    fn id(&self) -> &'static str;
+
+    /// Checks a node's `config`, and gives what [`run`](Self::run) will get. That is stored with the version, so every
+    /// later release must still read it.
+    fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value;
+
+    /// Makes one attempt. Once [`StepCall::stop`] is cancelled it must end its work and return promptly.
+    async fn run(&self, call: StepCall) -> Result<Value, StepError>;
+
+    /// The time limit of a node that sets none.
+    fn default_timeout(&self, _site: &SiteSettings) -> Option<Millis> {
+        None
+    }
+
+    /// Ends whatever is left of an attempt whose engine died. The attempt counts as interrupted once this returns.
+    /// `key` is its idempotency key, and `trace` what it left with [`Attempt::leave_trace`], perhaps on another machine.
+    async fn recover(&self, _key: &str, _trace: Option<&Value>) {}
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepError {
+    /// One line. If the runner stopped the attempt, it gives its own reason instead.
+    pub message: String,
+    /// What it gave all the same, such as an exit code.
+    pub value: Option<Value>,
+    /// Whether the node's `retry` applies.
+    pub retryable: bool,
+}
+
+impl StepError {
+    /// A failure that may pass.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), value: None, retryable: true }
+    }
+
+    /// A failure that another attempt would only repeat.
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { retryable: false, ..Self::new(message) }
+    }
+
+    #[must_use]
+    pub fn with_value(self, value: Value) -> Self {
+        Self { value: Some(value), ..self }
+    }
+}
+
+/// All that one attempt of a step gets.
+pub struct StepCall {
+    pub node: String,
+    pub config: Value,
+    /// The workflow's file. Relative paths start at its folder.
+    pub file: PathBuf,
+    pub scope: Scope,
+    pub site: SiteSettings,
+    /// From 1. It starts again when an operator retries the instance.
+    pub number: u32,
+    pub max_attempts: u32,
+    /// The same on every attempt of this step of this instance, and on no other of any site.
+    pub idempotency_key: String,
+    pub output: Output,
+    /// Cancelled by a timeout, a `cancel`, a failed group or a shutdown.
+    pub stop: CancellationToken,
+    pub attempt: Arc<dyn Attempt>,
+}
+
+/// An attempt's way into the store. Both calls fail once the attempt has lost its lease.
+#[async_trait]
+pub trait Attempt: Send + Sync {
+    /// Durably notes what [`StepType::recover`] will need.
+    async fn leave_trace(&self, trace: Value) -> Result<(), String>;
+
+    /// Reads or changes the state of this workflow and tenant, and gives the answer that a script sees.
+    async fn state(&self, request: StateRequest) -> Result<Value, String>;
+}

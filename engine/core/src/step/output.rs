@@ -1,0 +1,209 @@
+//! What an attempt prints: made valid text, masked, and cut to its start and its end, all as it arrives.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Secrets;
+use crate::limits;
+
+const HALF: usize = limits::OUTPUT_BYTES / 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What is kept of one stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kept {
+    head: String,
+    /// Bytes left out between head and tail.
+    cut: u64,
+    tail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Captured {
+    pub stdout: Kept,
+    pub stderr: Kept,
+}
+
+impl Kept {
+    /// Bytes of text printed so far, kept or not.
+    pub fn printed(&self) -> u64 {
+        (self.head.len() + self.tail.len()) as u64 + self.cut
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.cut > 0
+    }
+
+    /// The text after the first `seen` bytes, with a mark where some of it is left out.
+    pub fn since(&self, seen: u64) -> String {
+        let from =
+            |text: &'_ str, at: u64| text[text.ceil_char_boundary(at.try_into().unwrap_or(usize::MAX))..].to_owned();
+        let tail_start = self.head.len() as u64 + self.cut;
+        let mark = match tail_start.saturating_sub(seen).min(self.cut) {
+            0 => String::new(),
+            cut => format!("\n[… {cut} bytes cut …]\n"),
+        };
+        from(&self.head, seen) + &mark + &from(&self.tail, seen.saturating_sub(tail_start))
+    }
+
+    /// For a view, which shows the text and not its parts.
+    pub fn as_text<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+
+    fn push(&mut self, text: &str) {
+        let room = if self.tail.is_empty() { text.floor_char_boundary(HALF - self.head.len()) } else { 0 };
+        self.head.push_str(&text[..room]);
+        self.tail.push_str(&text[room..]);
+        // Trimming moves the tail, so it waits until there is as much to drop as to keep.
+        if self.tail.len() > 2 * HALF {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        let extra = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(HALF));
+        self.tail.drain(..extra);
+        self.cut += extra as u64;
+    }
+}
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.since(0))
+    }
+}
+
+struct Channel {
+    /// `None` once the stream has ended.
+    decoder: Option<encoding_rs::Decoder>,
+    /// Decoded, but perhaps the start of a secret.
+    pending: String,
+    kept: Kept,
+}
+
+impl Channel {
+    fn new() -> Self {
+        let decoder = Some(encoding_rs::UTF_8.new_decoder_without_bom_handling());
+        Self { decoder, pending: String::new(), kept: Kept::default() }
+    }
+
+    fn write(&mut self, bytes: &[u8], last: bool, secrets: &Secrets) {
+        let Some(decoder) = &mut self.decoder else { return };
+        self.pending.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = decoder.decode_to_string(bytes, &mut self.pending, last);
+        if last {
+            self.decoder = None;
+            self.kept.push(&secrets.mask(&std::mem::take(&mut self.pending)));
+        } else {
+            let done = secrets.mask_so_far(&self.pending, |part| self.kept.push(part));
+            self.pending.drain(..done);
+        }
+    }
+
+    fn kept(&mut self) -> &Kept {
+        self.kept.trim();
+        &self.kept
+    }
+}
+
+/// Where an attempt prints. Clones share it.
+#[derive(Clone)]
+pub struct Output {
+    channels: Arc<Mutex<[Channel; 2]>>,
+    secrets: Arc<Secrets>,
+}
+
+impl Output {
+    pub fn new(secrets: Arc<Secrets>) -> Self {
+        Self { channels: Arc::new(Mutex::new([Channel::new(), Channel::new()])), secrets }
+    }
+
+    pub fn write(&self, stream: Stream, bytes: &[u8]) {
+        for part in bytes.chunks(64 * 1024) {
+            self.lock()[stream as usize].write(part, false, &self.secrets);
+        }
+    }
+
+    /// Ends both streams, and gives what is kept of them.
+    pub fn finish(&self) -> Captured {
+        self.lock().iter_mut().for_each(|channel| channel.write(&[], true, &self.secrets));
+        self.so_far()
+    }
+
+    pub fn so_far(&self) -> Captured {
+        let [stdout, stderr] = &mut *self.lock();
+        Captured { stdout: stdout.kept().clone(), stderr: stderr.kept().clone() }
+    }
+
+    /// Grows whenever [`so_far`](Self::so_far) would.
+    pub fn printed(&self) -> u64 {
+        self.lock().iter().map(|channel| channel.kept.printed()).sum()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, [Channel; 2]> {
+        self.channels.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn printed(secrets: &[&str], parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Kept {
+        let output = Output::new(Arc::new(Secrets::new(secrets.iter().map(|s| ((*s).to_owned(), (*s).to_owned())))));
+        parts.into_iter().for_each(|part| output.write(Stream::Stdout, part.as_ref()));
+        output.finish().stdout
+    }
+
+    #[test]
+    fn long_output_keeps_its_start_and_end() {
+        let kept = printed(&[], ["start", &"é".repeat(1_000_000), "end"]);
+        let text = kept.to_string();
+        assert!(text.starts_with("starté") && text.ends_with("éend"));
+        assert!(text.contains(&format!("[… {} bytes cut …]", 2_000_008 - kept.head.len() - kept.tail.len())));
+        assert!(kept.head.len() + kept.tail.len() <= limits::OUTPUT_BYTES);
+    }
+
+    #[test]
+    fn a_follower_gets_only_what_is_new() {
+        let kept = Kept { head: "abc".into(), cut: 10, tail: "xyz".into() };
+        assert_eq!(kept.since(2), "c\n[… 10 bytes cut …]\nxyz");
+        assert_eq!(kept.since(9), "\n[… 4 bytes cut …]\nxyz");
+        assert_eq!(kept.since(14), "yz");
+        assert_eq!(kept.since(16), "");
+    }
+
+    #[test]
+    fn bytes_that_are_not_text_are_replaced() {
+        assert_eq!(printed(&[], [&b"a\xff\xc3"[..], b"\xa9\xc3"]).to_string(), "a\u{fffd}é\u{fffd}");
+    }
+
+    #[test]
+    fn a_secret_is_masked_also_as_json() {
+        assert_eq!(printed(&["a\"b\n"], [r#"a"b and "a\"b""#]).to_string(), r#"*** and "***""#);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn where_the_stream_is_split_changes_nothing(text in "[abé]{0,40}", size in 1..8usize) {
+            let secrets = ["aba", "abaé", "éb"];
+            let masked = printed(&secrets, text.as_bytes().chunks(size)).to_string();
+            prop_assert!(secrets.iter().all(|secret| !masked.contains(secret)));
+            prop_assert_eq!(masked, printed(&secrets, [&text]).to_string());
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Templates and `when` expressions, on minijinja.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Serde, Value, ValueKind};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
+
+use super::Scope;
+use crate::limits;
+
+/// Instructions that one template may take. A `when` runs inside a transaction, so it must end.
+const FUEL: u64 = 1_000_000;
+
+static STRICT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(UndefinedBehavior::Strict));
+/// For a trial run with no data, which finds unknown filters before a slot does.
+static LENIENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+
+fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the default syntax"));
+    environment.set_undefined_behavior(undefined);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(FUEL));
+    // It would print the whole context, secrets included.
+    environment.remove_global("debug");
+    // What reads a template's result is a program, so anything but text is written as JSON.
+    environment.set_formatter(|out, _, value| {
+        let written = match value.kind() {
+            ValueKind::Undefined | ValueKind::None => Ok(()),
+            ValueKind::String => write!(out, "{value}"),
+            _ => write!(out, "{}", to_json(value)?),
+        };
+        Ok(written?)
+    });
+    environment
+}
+
+fn to_json(value: &Value) -> Result<serde_json::Value, Error> {
+    serde_json::to_value(value).map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
+}
+
+pub fn is_template(text: &str) -> bool {
+    ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark))
+}
+
+/// The names that a template reads, each with the attributes that follow it, such as `steps.fetch.stdout`.
+pub fn names_in_template(source: &str) -> Result<BTreeSet<String>, String> {
+    let template = LENIENT.template_from_str(source).map_err(|error| explain(&error, source))?;
+    names(template.undeclared_variables(true), template.render(()).err(), source)
+}
+
+pub fn names_in_expression(source: &str) -> Result<BTreeSet<String>, String> {
+    let expression = LENIENT.compile_expression(source).map_err(|error| explain(&error, source))?;
+    names(expression.undeclared_variables(true), expression.eval(()).err(), source)
+}
+
+fn names(
+    read: impl IntoIterator<Item = String>,
+    trial: Option<Error>,
+    source: &str,
+) -> Result<BTreeSet<String>, String> {
+    let unknown = |error: &Error| matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest);
+    match trial.filter(unknown) {
+        Some(error) => Err(explain(&error, source)),
+        None => Ok(read.into_iter().filter(|name| LENIENT.globals().all(|(global, _)| global != name)).collect()),
+    }
+}
+
+pub fn render(source: &str, scope: &Scope) -> Result<String, String> {
+    if !is_template(source) {
+        return Ok(source.into());
+    }
+    let template = STRICT.template_from_str(source).map_err(|error| explain(&error, source))?;
+    let context = context(scope, template.undeclared_variables(true));
+    let text = template.render(context).map_err(|error| explain(&error, source))?;
+    if text.len() > limits::VALUE_BYTES {
+        return Err(format!("a template gave more than {} MiB", limits::VALUE_BYTES >> 20));
+    }
+    Ok(text)
+}
+
+pub fn render_value(source: &str, scope: &Scope) -> Result<serde_json::Value, String> {
+    let inner = source.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+    // A `-` or `+` at the edge controls white space, and is no sign.
+    match inner.filter(|inner| !inner.contains("}}") && !inner.starts_with(['-', '+']) && !inner.ends_with(['-', '+']))
+    {
+        Some(expression) => to_json(&evaluate(expression, scope)?).map_err(|error| explain(&error, expression)),
+        None => render(source, scope).map(Into::into),
+    }
+}
+
+pub fn holds(source: &str, scope: &Scope) -> Result<bool, String> {
+    Ok(evaluate(source, scope)?.is_true())
+}
+
+fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {
+    let expression = STRICT.compile_expression(source).map_err(|error| explain(&error, source))?;
+    let context = context(scope, expression.undeclared_variables(true));
+    let value = expression.eval(context).map_err(|error| explain(&error, source))?;
+    if value.is_undefined() {
+        return Err(format!("`{}` has no value", source.trim()));
+    }
+    Ok(value)
+}
+
+/// Holds only what is read, since steps' values can be large.
+fn context(scope: &Scope, read: impl IntoIterator<Item = String>) -> Value {
+    let read: Vec<String> = read.into_iter().collect();
+    let is_read = |root: &str, name: &str| {
+        read.iter().any(|path| path.split('.').next() == Some(root) && path.split('.').nth(1).is_none_or(|n| n == name))
+    };
+    let steps = scope.steps.iter().filter(|(id, _)| is_read("steps", id));
+    let secrets = scope.secrets.iter().filter(|(name, _)| is_read("secrets", name));
+    let variables =
+        scope.variables.iter().filter(|(name, _)| read.iter().any(|path| path.split('.').next() == Some(name)));
+    let own = [
+        ("steps", Value::from_pairs(steps.map(|(id, value)| (id.as_str(), Value::from(Serde(value)))))),
+        ("secrets", Value::from_pairs(secrets)),
+        ("slot", Value::from(scope.slot_or_start().to_string())),
+    ];
+    Value::from_pairs(variables.map(|(name, value)| (name.as_str(), Value::from(Serde(value)))).chain(own))
+}
+
+fn explain(error: &Error, source: &str) -> String {
+    let part = error.range().and_then(|range| source.get(range)).unwrap_or(source).trim();
+    match (error.kind(), error.detail()) {
+        (ErrorKind::UndefinedError, _) if part.starts_with("secrets.") => {
+            format!("`{part}` is not set; give the engine DOWNBEAT_SECRET_{}", part.trim_start_matches("secrets."))
+        }
+        (ErrorKind::UndefinedError, _) => format!("`{part}` has no value"),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => format!("{kind} in `{part}`"),
+    }
+}

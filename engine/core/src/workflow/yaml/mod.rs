@@ -1,0 +1,74 @@
+//! The YAML format, which also reads JSON.
+
+mod nodes;
+mod parse;
+
+use super::check::check_variable_name;
+use super::{Data, Draft, Format};
+use crate::registry::Registry;
+use crate::source::{Findings, Setting, Shape, Source, Span, Spanned};
+
+const KEYS: [&str; 11] = [
+    "id",
+    "label",
+    "description",
+    "tenant",
+    "enabled",
+    "variables",
+    "constants",
+    "concurrency",
+    "timeout",
+    "nodes",
+    "flows",
+];
+
+pub struct Yaml;
+
+impl Format for Yaml {
+    fn name(&self) -> &'static str {
+        "yaml"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["yaml", "yml", "json"]
+    }
+
+    fn read(&self, source: &Source, registry: &Registry, findings: &mut Findings) -> Option<Draft> {
+        let tree = parse::parse(&source.text, findings)?;
+        if !matches!(tree.shape, Shape::Map(_)) {
+            let message = if tree.shape == Shape::Null { "the file is empty" } else { "this is not a workflow" };
+            findings.error(Span::at(0), message).help("the smallest workflow is `nodes: {n_start: {type: start}}`");
+            return None;
+        }
+        let top = Setting { name: "a workflow", key: tree.span, tree: &tree }.fields(&KEYS, findings);
+        let stem = source.name.file_stem().unwrap_or_default().to_string_lossy();
+        let id = top.get("id").and_then(|id| id.spanned(findings));
+        if id.is_none() && super::check_name(&stem).is_err() {
+            findings
+                .error(tree.span, format!("the file's name, `{stem}`, cannot be its id"))
+                .help("add a line such as `id: nightly`");
+        }
+        let default_id = if super::check_name(&stem).is_ok() { &*stem } else { "workflow" };
+        let constants = named_values(top.get("constants"), &Data::new(), findings);
+        let mut draft = Draft {
+            id: id.unwrap_or_else(|| Spanned::new(default_id, tree.span)),
+            label: top.get("label").and_then(|label| label.text(findings)).map(String::from),
+            description: top.get("description").and_then(|text| text.text(findings)).map(String::from),
+            tenant: top.get("tenant").and_then(|tenant| tenant.spanned(findings)),
+            enabled: top.get("enabled").and_then(|enabled| enabled.boolean(findings)),
+            variables: named_values(top.get("variables"), &constants, findings),
+            constants,
+            concurrency: top.get("concurrency").and_then(|most| most.integer(1..=1_000_000, findings)?.try_into().ok()),
+            timeout: top.get("timeout").and_then(|timeout| timeout.duration(findings)),
+            ..Draft::default()
+        };
+        nodes::read(&mut draft, top.require("nodes", findings)?, top.get("flows"), registry, findings);
+        Some(draft)
+    }
+}
+
+fn named_values(mapping: Option<Setting<'_>>, constants: &Data, findings: &mut Findings) -> Data {
+    let entries = mapping.map(|mapping| mapping.entries(findings)).unwrap_or_default();
+    entries.iter().for_each(|entry| check_variable_name(entry.name, entry.key, constants, findings));
+    entries.iter().map(|entry| (entry.name.into(), entry.tree.to_json())).collect()
+}
