@@ -2,11 +2,13 @@
 
 #![doc(hidden)]
 
+mod command;
+
 use std::sync::Arc;
 
 use downbeat_core::step::StepType;
 
 /// Every step type of this crate.
 pub fn all() -> Vec<Arc<dyn StepType>> {
-    Vec::new()
+    vec![Arc::new(command::Command)]
 }

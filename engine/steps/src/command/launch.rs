@@ -1,0 +1,132 @@
+//! Fills in a command's templates and starts it, or says why it cannot start.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use downbeat_core::source::one_line;
+use downbeat_core::step::{Secrets, StepCall, StepError};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::{Child, Command};
+
+use super::process::Trace;
+use super::{Config, INSTANCE_VARIABLE, KEY_VARIABLE, SLOT_VARIABLE};
+
+pub struct Launch {
+    command: Command,
+    program: String,
+    folder: PathBuf,
+}
+
+/// Dropped before it is released, it kills the command's group, since nobody is left to wait for it.
+pub struct Running {
+    pub child: Child,
+    pub group: Pid,
+    pub trace: Option<Trace>,
+    pub was_stopped: bool,
+    is_released: bool,
+}
+
+impl Launch {
+    pub fn new(config: &Config, call: &StepCall) -> Result<Self, StepError> {
+        let fill = |what: &str, template: &str| match call.scope.render(template)? {
+            text if text.contains('\0') => {
+                Err(StepError::lasting(format!("`{what}` holds a NUL character; pass such data through `stdin`")))
+            }
+            text => Ok(text),
+        };
+        let words: Vec<String> = match &config.run {
+            Some(text) => ["/bin/sh", "-c", "--", text].map(String::from).into(),
+            None => {
+                let args = config.args.iter().enumerate();
+                args.map(|(index, word)| fill(&format!("args[{index}]"), word)).collect::<Result<_, _>>()?
+            }
+        };
+        let Some((program, args)) = words.split_first().filter(|(program, _)| !program.is_empty()) else {
+            return Err(StepError::lasting("`args[0]` is empty; it must name a program"));
+        };
+        let mut folder = call.file.parent().unwrap_or(Path::new("/")).to_owned();
+        if let Some(cwd) = &config.cwd {
+            folder.push(fill("cwd", cwd)?);
+        }
+
+        // Systems differ on whether a relative program is looked up before or after the change of folder.
+        let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+        command.args(args).current_dir(&folder).env("PWD", &folder).process_group(0);
+        command.stdin(if config.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        for (name, _) in std::env::vars_os() {
+            if Secrets::PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())) {
+                command.env_remove(name);
+            }
+        }
+        for (name, value) in &config.env {
+            command.env(name, fill(&format!("env.{name}"), value)?);
+        }
+        command.env(SLOT_VARIABLE, call.scope.slot_or_start().to_string());
+        command.env(INSTANCE_VARIABLE, call.scope.instance.to_string());
+        command.env(KEY_VARIABLE, &call.idempotency_key);
+        Ok(Self { command, program: program.clone(), folder })
+    }
+
+    pub async fn start(mut self) -> Result<Running, StepError> {
+        // Spawning returns only once the program is loaded, perhaps from a slow disk.
+        let started = tokio::task::spawn_blocking(move || {
+            let child = self.command.spawn().map_err(|error| self.explain(&error))?;
+            let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            let group = group.expect("a child has an id until it is waited for");
+            Ok(Running { child, group, trace: Trace::of(group), was_stopped: false, is_released: false })
+        });
+        started.await.map_err(|error| StepError::new(format!("the command cannot be started: {error}")))?
+    }
+
+    fn explain(&self, error: &io::Error) -> StepError {
+        let Self { program, folder, .. } = self;
+        // The system gives the same errors for the folder as for the program.
+        if let Err(error) = folder.join(".").metadata() {
+            let why = match error.kind() {
+                io::ErrorKind::NotFound => "does not exist".into(),
+                _ => format!("cannot be entered: {error}"),
+            };
+            let hint = "a command runs in `cwd`, or else beside its workflow file";
+            return StepError::new(one_line(&format!("the folder {} {why}; {hint}", folder.display())));
+        }
+        let why = match Errno::from_io_error(error) {
+            Some(Errno::NOENT) if !program.contains('/') && program.contains(' ') => {
+                "was not found; give each argument its own item in `args`, or use `run`".into()
+            }
+            Some(Errno::NOENT) if !program.contains('/') && folder.join(program).is_file() => {
+                format!("was not found in PATH; write `./{program}` for the one in {}", folder.display())
+            }
+            Some(Errno::NOENT) if !program.contains('/') => "was not found in PATH".into(),
+            Some(Errno::NOENT) if folder.join(program).exists() => {
+                "needs an interpreter that was not found; check its `#!` line, and that it has no CRLF ending".into()
+            }
+            Some(Errno::NOENT) if program.starts_with('/') => "was not found".into(),
+            Some(Errno::NOENT) => format!("was not found in {}", folder.display()),
+            Some(Errno::ACCESS) => "may not be executed; check that it is a file, and `chmod +x` it".into(),
+            Some(Errno::NOEXEC) => "is not in a form that this system runs; a script needs a `#!` line".into(),
+            Some(Errno::TOOBIG) => {
+                return StepError::lasting("the command's arguments or `env` are too long; pass data through `stdin`");
+            }
+            _ => format!("cannot be started: {error}"),
+        };
+        StepError::new(one_line(&format!("the program `{program}` {why}")))
+    }
+}
+
+impl Running {
+    pub fn release(&mut self) {
+        self.is_released = true;
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if !self.is_released {
+            let _ = kill_process_group(self.group, Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The `command` step: a shell text or a program, in a process group of its own.
+
+mod check;
+mod code;
+mod family;
+mod launch;
+mod pipes;
+mod process;
+#[cfg(test)]
+mod tests;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use async_trait::async_trait;
+use downbeat_core::source::{Setting, one_line};
+use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use family::Family;
+use launch::{Launch, Running};
+use pipes::Pipes;
+
+const SLOT_VARIABLE: &str = "DOWNBEAT_SLOT";
+const INSTANCE_VARIABLE: &str = "DOWNBEAT_INSTANCE";
+const KEY_VARIABLE: &str = "DOWNBEAT_IDEMPOTENCY_KEY";
+
+/// As it is stored with a version. All but `run` and the names in `env` are templates.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Config {
+    run: Option<String>,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    cwd: Option<String>,
+    stdin: Option<String>,
+}
+
+pub struct Command;
+
+#[async_trait]
+impl StepType for Command {
+    fn id(&self) -> &'static str {
+        "command"
+    }
+
+    fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
+        json!(check::read(config, check))
+    }
+
+    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+        let config = Config::deserialize(&call.config)
+            .map_err(|error| StepError::lasting(format!("the stored command cannot be read: {error}")))?;
+        let input = config.stdin.as_deref().map(|text| call.scope.render(text)).transpose()?;
+        let launch = Launch::new(&config, &call)?;
+        if call.stop.is_cancelled() {
+            return Err(StepError::new("was stopped before it started"));
+        }
+        let mut running = launch.start().await?;
+        let mut pipes = Pipes::take(&mut running.child, &call.output);
+        let status = pipes.serve(input, supervise(&mut running, &call)).await;
+        running.release();
+        pipes.close().await;
+
+        let (status, printed) = (status?, call.output.finish());
+        let stderr = printed.stderr.to_string();
+        // A shell reports a signal in the same way.
+        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+        let value = json!({"exit_code": code, "stdout": printed.stdout.to_string(), "stderr": stderr});
+        match (status.success(), running.was_stopped) {
+            (true, false) => Ok(value),
+            // It answered TERM politely, but its work was cut short all the same.
+            (true, true) => Err(StepError::new("was stopped").with_value(value)),
+            (false, _) => Err(StepError::new(failure(status, &stderr)).with_value(value)),
+        }
+    }
+
+    async fn recover(&self, key: &str, trace: Option<&Value>) {
+        Family::left_behind(key, trace.and_then(|trace| Deserialize::deserialize(trace).ok())).end().await;
+    }
+}
+
+/// Waits for the command, and ends what must not outlive it.
+async fn supervise(running: &mut Running, call: &StepCall) -> Result<ExitStatus, StepError> {
+    let Running { child, group, trace, was_stopped, .. } = running;
+    let lost = |error| StepError::new(format!("lost track of the command: {error}"));
+    let exit = async {
+        if let Some(trace) = trace {
+            call.attempt.leave_trace(json!(trace)).await.map_err(StepError::new)?;
+        }
+        child.wait().await.map_err(lost)
+    };
+    let exit = tokio::select! {
+        biased;
+        exit = exit => Some(exit),
+        () = call.stop.cancelled() => None,
+    };
+    if let Some(Ok(status)) = exit {
+        // A retry must not meet the background jobs of this attempt.
+        if !status.success() {
+            Family::group(*group).end().await;
+        }
+        return Ok(status);
+    }
+    *was_stopped = true;
+    let ((), status) = tokio::join!(Family::group(*group).with_strays(&call.idempotency_key).end(), child.wait());
+    exit.unwrap_or(status.map_err(lost))
+}
+
+fn failure(status: ExitStatus, stderr: &str) -> String {
+    let how = match status.signal() {
+        Some(signal) => format!("was ended by signal {signal}{}", signal_name(signal)),
+        None => format!("exited with code {}", status.code().unwrap_or_default()),
+    };
+    // A progress bar rewrites its line after a carriage return.
+    let Some(line) = stderr.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty()) else { return how };
+    let shown = &line[..line.floor_char_boundary(300)];
+    format!("{how}: {}{}", one_line(shown), if shown.len() < line.len() { "…" } else { "" })
+}
+
+fn signal_name(number: i32) -> &'static str {
+    match Signal::from_named_raw(number) {
+        Some(Signal::HUP) => " (HUP)",
+        Some(Signal::INT) => " (INT)",
+        Some(Signal::ABORT) => " (ABRT)",
+        Some(Signal::BUS) => " (BUS)",
+        Some(Signal::KILL) => " (KILL)",
+        Some(Signal::SEGV) => " (SEGV)",
+        Some(Signal::PIPE) => " (PIPE)",
+        Some(Signal::TERM) => " (TERM)",
+        _ => "",
+    }
+}

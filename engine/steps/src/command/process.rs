@@ -1,0 +1,93 @@
+//! What Linux's `/proc` says about processes. Where there is none, every answer is `None` or `false`.
+
+use std::fs;
+use std::time::Duration;
+
+use rustix::process::{Pid, getpid};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub id: Pid,
+    pub group: Pid,
+    /// Clock ticks after boot. With the id, it tells a process from a later one that got the same id.
+    pub started: u64,
+    /// It has exited, and only waits to be collected. In a container that may never happen.
+    pub is_dead: bool,
+}
+
+/// Names a command's first process, in a way that no other process ever matches.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trace {
+    /// The boot and the namespace in which `id` has its meaning.
+    place: String,
+    id: i32,
+    started: u64,
+}
+
+impl Process {
+    /// Leaves out the kernel's own threads, which are in no group.
+    pub fn all() -> Option<Vec<Self>> {
+        place()?;
+        let ids = fs::read_dir("/proc").ok()?.filter_map(|entry| pid(entry.ok()?.file_name().to_str()?));
+        Some(ids.filter_map(Self::read).collect())
+    }
+
+    pub fn read(id: Pid) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The name before these fields may itself hold spaces and brackets.
+        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+        let (state, group, threads, started) = (fields.first()?, fields.get(2)?, fields.get(17)?, fields.get(19)?);
+        // A process whose first thread has exited also shows as a zombie.
+        let is_dead = ["Z", "X"].contains(state) && ["0", "1"].contains(threads);
+        Some(Self { id, group: pid(group)?, started: started.parse().ok()?, is_dead })
+    }
+
+    /// Whether it was started with this `NAME=value` in its environment.
+    pub fn carries(&self, entry: &str) -> bool {
+        let read = |file| fs::read(format!("/proc/{}/{file}", self.id)).ok();
+        // In the middle of an `exec`, a process has neither arguments nor an environment.
+        let has_arguments = || read("cmdline").is_some_and(|arguments| !arguments.is_empty());
+        for _ in 0..200 {
+            let Some(environment) = read("environ") else { return false };
+            if !environment.is_empty() {
+                return environment.split(|byte| *byte == 0).any(|found| found == entry.as_bytes());
+            }
+            if has_arguments() && read("environ").is_none_or(|again| again.is_empty()) {
+                return false;
+            }
+            if Self::read(self.id).is_none_or(|now| now.is_dead) {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        false
+    }
+}
+
+impl Trace {
+    pub fn of(id: Pid) -> Option<Self> {
+        Some(Self { place: place()?, id: id.as_raw_pid(), started: Process::read(id)?.started })
+    }
+
+    /// The id that the command's group had, if that was here.
+    pub fn group(&self) -> Option<Pid> {
+        Pid::from_raw(self.id.max(0)).filter(|_| place().as_ref() == Some(&self.place))
+    }
+
+    pub fn is(&self, process: &Process) -> bool {
+        process.id.as_raw_pid() == self.id && process.started == self.started
+    }
+}
+
+fn pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok().filter(|id| *id > 0)?)
+}
+
+fn place() -> Option<String> {
+    // A `/proc` that was mounted for another namespace numbers processes differently from `kill`.
+    pid(fs::read_link("/proc/self").ok()?.to_str()?).filter(|own| *own == getpid())?;
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+}
