@@ -1,3 +1,45 @@
 //! Reads a `.woml` file into the core's workflow. This crate has no stable API: only the `downbeat` binary uses it.
+//!
+//! Text becomes elements (`markup`), those that do not belong are taken out (`vocabulary`), and the rest is lowered to
+//! a draft (`document`), which the core checks as it does one from YAML.
 
 #![doc(hidden)]
+
+mod attribute;
+mod document;
+mod formula;
+mod markup;
+mod steps;
+mod triggers;
+mod vocabulary;
+
+use downbeat_core::registry::Registry;
+use downbeat_core::source::{Findings, Source};
+use downbeat_core::step::Scope;
+use downbeat_core::workflow::{Draft, Format};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub struct Woml;
+
+impl Format for Woml {
+    fn name(&self) -> &'static str {
+        "woml"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["woml"]
+    }
+
+    fn read(&self, source: &Source, _: &Registry, findings: &mut Findings) -> Option<Draft> {
+        let mut file = markup::parse(source, findings)?;
+        vocabulary::check(&mut file, findings);
+        document::read(&file, findings)
+    }
+
+    fn evaluate(&self, kind: &str, formula: &Value, scope: &Scope) -> Result<Value, String> {
+        let formula = formula::Formula::deserialize(formula)
+            .map_err(|_| format!("this build cannot read the stored `{kind}`; apply the file again"))?;
+        formula.evaluate(scope)
+    }
+}

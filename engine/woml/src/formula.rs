@@ -1,0 +1,95 @@
+//! What `<choose>`, `<switch>` and `<result>` work out while an instance runs.
+//!
+//! These types are stored as JSON with each version, so no name may change.
+
+use downbeat_core::step::Scope;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What stands between `{{` and `}}`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reference(String);
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Formula {
+    /// Gives the number of the arm to take, from 0. The one after the last test is `<otherwise>`.
+    Choose { tests: Vec<Reference> },
+    /// As `Choose`, with `<default>` after the last case.
+    Switch { value: Reference, cases: Vec<String> },
+    /// Gives the value of the arm that the node `selector` took.
+    Result { selector: String, values: Vec<Reference> },
+}
+
+impl Formula {
+    pub fn evaluate(&self, scope: &Scope) -> Result<Value, String> {
+        match self {
+            Self::Choose { tests } => {
+                for (arm, test) in tests.iter().enumerate() {
+                    match test.resolve(scope)? {
+                        Value::Bool(true) => return Ok(arm.into()),
+                        Value::Bool(false) => {}
+                        other => return Err(format!("`{}` is {}; `<when>` needs true or false", test.0, kind(&other))),
+                    }
+                }
+                Ok(tests.len().into())
+            }
+            Self::Switch { value, cases } => match value.resolve(scope)? {
+                Value::String(text) => Ok(cases.iter().position(|case| *case == text).unwrap_or(cases.len()).into()),
+                other => Err(format!("`{}` is {}; `<switch>` needs a string", value.0, kind(&other))),
+            },
+            Self::Result { selector, values } => {
+                let arm = scope.steps.get(selector).and_then(|arm| usize::try_from(arm.as_u64()?).ok());
+                arm.and_then(|arm| values.get(arm)).ok_or("no arm was taken")?.resolve(scope)
+            }
+        }
+    }
+}
+
+impl Reference {
+    pub fn parse(text: &str) -> Option<Self> {
+        let path = text.strip_prefix("{{")?.strip_suffix("}}")?;
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '$'))
+        };
+        let names: Vec<_> = path.split('.').collect();
+        let has_root = matches!(names[..], ["context", "payload", ..] | ["context", "steps", _, ..]);
+        (has_root && names.into_iter().all(is_name)).then(|| Self(path.into()))
+    }
+
+    /// The id of the step that it reads, if it reads one.
+    pub fn step(&self) -> Option<&str> {
+        self.0.strip_prefix("context.steps.")?.split('.').next()
+    }
+
+    fn resolve(&self, scope: &Scope) -> Result<Value, String> {
+        let names: Vec<_> = self.0.split('.').collect();
+        let payload;
+        let (mut value, passed) = match self.step() {
+            Some(id) => (scope.steps.get(id).ok_or_else(|| format!("step `{id}` has given no value"))?, 3),
+            None => {
+                payload = Value::Object(scope.payload());
+                (&payload, 2)
+            }
+        };
+        for (place, name) in names.iter().enumerate().skip(passed) {
+            value = value.get(name).ok_or_else(|| {
+                format!("`{}` is not there: `{}` is {} with no `{name}`", self.0, names[..place].join("."), kind(value))
+            })?;
+        }
+        Ok(value.clone())
+    }
+}
+
+/// Errors name a value's type only, since the value may be large or private.
+fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "an array",
+        Value::Object(_) => "an object",
+    }
+}

@@ -1,0 +1,127 @@
+//! Which elements and attributes there are, and where each may stand.
+
+use downbeat_core::source::{Findings, nearest, suggest};
+
+use crate::markup::Element;
+
+struct Rule {
+    name: &'static str,
+    required: &'static [&'static str],
+    optional: &'static [&'static str],
+    children: &'static [&'static str],
+}
+
+type Names = &'static [&'static str];
+
+const fn rule(name: &'static str, required: Names, optional: Names, children: Names) -> Rule {
+    Rule { name, required, optional, children }
+}
+
+const ARM: Names = &["step", "parallel", "choose", "switch", "result"];
+const STEP: Names = &["name", "description", "retry", "retry-backoff", "retry-delay", "retry-max-delay"];
+
+const FILE: Rule = rule("", &[], &[], &["woml"]);
+const RULES: [Rule; 18] = [
+    rule("woml", &[], &[], &["workflow"]),
+    rule("workflow", &["id"], &["name", "description", "version"], &["config", "triggers", "steps"]),
+    rule("config", &[], &["concurrency", "timeout"], &[]),
+    rule("triggers", &[], &[], &["schedule", "interval", "manual"]),
+    rule("schedule", &["id", "cron"], &["timezone", "on-missed"], &[]),
+    rule("interval", &["id", "every"], &["on-missed"], &[]),
+    rule("manual", &["id"], &[], &[]),
+    rule("steps", &[], &[], &["step", "parallel", "choose", "switch"]),
+    rule("step", &["id"], STEP, &["script"]),
+    rule("script", &[], &[], &[]),
+    rule("parallel", &["id"], &["name", "description", "concurrency", "on-error"], &["step"]),
+    rule("choose", &[], &["id", "name", "description"], &["when", "otherwise"]),
+    rule("when", &["test"], &[], ARM),
+    rule("otherwise", &[], &[], ARM),
+    rule("switch", &["value"], &["id", "name", "description"], &["case", "default"]),
+    rule("case", &["value"], &[], ARM),
+    rule("default", &[], &[], ARM),
+    rule("result", &["value"], &[], &[]),
+];
+
+/// Elements of WOML that Downbeat does not run, and what to use in their place.
+const UNSUPPORTED: [(Names, &str); 9] = [
+    (&["for-each"], "loop inside a `<script>`"),
+    (&["fork", "branch"], "use `<parallel>` for steps at once, or `<choose>` for one of several"),
+    (&["approval", "wait", "wait-until", "wait-for"], "a YAML workflow has the `wait` node"),
+    (&["lifecycle", "notify"], "do that work in a `<step>`"),
+    (&["saga", "compensate", "cleanup"], "use `try` and `finally` inside a `<script>`"),
+    (&["lock"], "`<config concurrency=\"1\"/>` runs one instance at a time"),
+    (&["imports", "module", "props", "provider"], "put the code in the `<script>` that needs it"),
+    (&["webhook", "event", "schema"], "use `<manual>`, and `downbeat start` with `--data`"),
+    (&["slack", "telegram", "discord", "whatsapp"], "poll from an `<interval>`, or use `<manual>`"),
+];
+
+/// Reports all that does not belong, and moves such elements to their parent's `refused`.
+pub fn check(file: &mut Element<'_>, findings: &mut Findings) {
+    check_element(file, &FILE, findings);
+}
+
+fn check_element(element: &mut Element<'_>, rule: &Rule, findings: &mut Findings) {
+    check_attributes(element, rule, findings);
+    if let Some(span) = element.text {
+        let help = "code goes in `<script>`, and a comment between `<!--` and `-->`";
+        findings.error(span, format!("{element} cannot hold text")).help(help);
+    }
+    for mut child in std::mem::take(&mut element.children) {
+        match RULES.iter().find(|known| known.name == child.name && rule.children.contains(&child.name)) {
+            Some(rule) => {
+                check_element(&mut child, rule, findings);
+                element.children.push(child);
+            }
+            None => {
+                let (message, help) = refusal(&child, element, rule);
+                findings.error(child.span, message).help(help);
+                element.refused.push(child);
+            }
+        }
+    }
+}
+
+fn check_attributes(element: &Element<'_>, rule: &Rule, findings: &mut Findings) {
+    let known = [rule.required, rule.optional].concat();
+    let mut mistyped = Vec::new();
+    for attribute in element.attributes.iter().filter(|attribute| !known.contains(&attribute.name)) {
+        let name = attribute.name;
+        if rule.name == "config" && ["rate-limit", "queue"].contains(&name) {
+            let help = "`concurrency` limits the instances at once, and the rest queue in order";
+            findings.error(attribute.key, format!("`{name}` is not supported")).help(help);
+        } else {
+            findings
+                .error(attribute.key, format!("unknown attribute `{name}` on {element}"))
+                .help(suggest(name, &known));
+            mistyped.extend(nearest(name, known.iter().copied()));
+        }
+    }
+    for name in rule.required.iter().filter(|name| element.get(name).is_none() && !mistyped.contains(name)) {
+        findings.error(element.span, format!("{element} has no `{name}`")).help(format!("add `{name}=\"…\"`"));
+    }
+}
+
+fn refusal(child: &Element<'_>, parent: &Element<'_>, rule: &Rule) -> (String, String) {
+    if let Some((_, instead)) = UNSUPPORTED.iter().find(|(names, _)| names.contains(&child.name)) {
+        return (format!("{child} is not supported"), (*instead).into());
+    }
+    if (parent.name, child.name) == ("woml", "step") {
+        return ("a reusable `<step>` is not supported".into(), "put it in the `<steps>` of a `<workflow>`".into());
+    }
+    let homes = RULES.iter().filter(|home| home.children.contains(&child.name));
+    let homes: Vec<_> = homes.map(|home| format!("`<{}>`", home.name)).collect();
+    let is_slip = nearest(child.name, rule.children.iter().copied()).is_some();
+    let message = if homes.is_empty() && child.name != "woml" {
+        format!("unknown element {child}")
+    } else {
+        format!("{child} cannot stand directly in {parent}")
+    };
+    let help = if !homes.is_empty() && !is_slip {
+        format!("it goes in {}", homes.join(", "))
+    } else if rule.optional.contains(&child.name) {
+        format!("write it as an attribute of {parent}")
+    } else {
+        suggest(child.name, rule.children)
+    };
+    (message, help)
+}
