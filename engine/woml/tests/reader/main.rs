@@ -1,0 +1,55 @@
+//! The reader through the core's `check`, with no store and no JavaScript. Running is tested through the binary.
+
+mod lowering;
+mod mistakes;
+mod properties;
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use downbeat_core::registry::Registry;
+use downbeat_core::source::{Report, Setting, Source};
+use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
+use downbeat_core::time::Time;
+use downbeat_core::workflow::{self, Checked};
+use downbeat_woml::Woml;
+use serde_json::{Value, json};
+
+/// Takes the place of `script`, and keeps the code beside the text that its span covers.
+struct Script;
+
+#[async_trait::async_trait]
+impl StepType for Script {
+    fn id(&self) -> &'static str {
+        "script"
+    }
+
+    fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
+        let code = config.fields(&["code"], check.findings).get("code").unwrap().tree;
+        json!({"code": code.as_text(), "covered": check.source.text[code.span.start..code.span.end]})
+    }
+
+    async fn run(&self, _: StepCall) -> Result<Value, StepError> {
+        unreachable!("these tests only read")
+    }
+}
+
+fn check(text: &str) -> Result<Checked, Report> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+        let mut registry = Registry::new(vec![Arc::new(Script)]);
+        registry.add_format(Woml);
+        registry
+    });
+    let source = Source::decode(Path::new("w.woml"), text.as_bytes())?;
+    workflow::check(source, &REGISTRY, &REGISTRY.zones.get("UTC").unwrap(), Time(0))
+}
+
+/// A whole file around `steps`, where `[a]` is short for a step with the id `a`.
+fn file(steps: &str) -> String {
+    let steps = steps.replace('[', "<step id='").replace(']', "'><script/></step>");
+    with_steps(&steps)
+}
+
+fn with_steps(steps: &str) -> String {
+    format!("<woml><workflow id='w'><triggers><manual id='m'/></triggers><steps>{steps}</steps></workflow></woml>")
+}
