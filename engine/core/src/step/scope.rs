@@ -50,6 +50,11 @@ impl Scope {
         template::render_value(template, self).map_err(StepError::lasting)
     }
 
+    /// As [`render`](Self::render), but percent-encodes each value, except one that begins the URL or is marked `safe`.
+    pub fn render_url(&self, template: &str) -> Result<String, StepError> {
+        template::render_url(template, self).map_err(StepError::lasting)
+    }
+
     /// Whether a flow's `when` holds.
     pub fn holds(&self, expression: &str) -> Result<bool, String> {
         template::holds(expression, self)

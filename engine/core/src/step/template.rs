@@ -16,6 +16,7 @@ const FUEL: u64 = 1_000_000;
 static STRICT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(UndefinedBehavior::Strict));
 /// For a trial run with no data, which finds unknown filters before a slot does.
 static LENIENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+static URL: LazyLock<Environment<'static>> = LazyLock::new(url_environment);
 
 fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = Environment::new();
@@ -25,16 +26,41 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment.set_fuel(Some(FUEL));
     // It would print the whole context, secrets included.
     environment.remove_global("debug");
-    // What reads a template's result is a program, so anything but text is written as JSON.
-    environment.set_formatter(|out, _, value| {
-        let written = match value.kind() {
-            ValueKind::Undefined | ValueKind::None => Ok(()),
-            ValueKind::String => write!(out, "{value}"),
-            _ => write!(out, "{}", to_json(value)?),
+    environment.set_formatter(|out, _, value| Ok(out.write_str(&to_text(value)?)?));
+    environment
+}
+
+fn url_environment() -> Environment<'static> {
+    let mut environment = environment(UndefinedBehavior::Strict);
+    environment.set_formatter(|out, _, value| Ok(out.write_str(&to_url_part(value)?)?));
+    // Its result is marked, so that it is not encoded twice.
+    environment.add_filter("urlencode", |value: &Value| {
+        let encoded = match value.kind() {
+            ValueKind::Map | ValueKind::Undefined => minijinja::filters::urlencode(value),
+            _ => to_url_part(value),
         };
-        Ok(written?)
+        encoded.map(Value::from_safe_string)
     });
     environment
+}
+
+/// What reads a template's result is a program, so anything but text is written as JSON.
+fn to_text(value: &Value) -> Result<String, Error> {
+    Ok(match value.kind() {
+        ValueKind::Undefined | ValueKind::None => String::new(),
+        ValueKind::String => value.to_string(),
+        _ => to_json(value)?.to_string(),
+    })
+}
+
+fn to_url_part(value: &Value) -> Result<String, Error> {
+    let text = to_text(value)?;
+    if value.is_safe() {
+        return Ok(text);
+    }
+    // A colon parts nothing in a path or a query, and `host:port` needs it.
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:".contains(&byte);
+    Ok(text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect())
 }
 
 fn to_json(value: &Value) -> Result<serde_json::Value, Error> {
@@ -69,10 +95,19 @@ fn names(
 }
 
 pub fn render(source: &str, scope: &Scope) -> Result<String, String> {
+    render_in(&STRICT, source, scope)
+}
+
+pub fn render_url(source: &str, scope: &Scope) -> Result<String, String> {
+    let base = source.find("}}").filter(|_| source.starts_with("{{")).map_or(0, |at| at + 2);
+    Ok(render(&source[..base], scope)? + &render_in(&URL, &source[base..], scope)?)
+}
+
+fn render_in(environment: &Environment<'static>, source: &str, scope: &Scope) -> Result<String, String> {
     if !is_template(source) {
         return Ok(source.into());
     }
-    let template = STRICT.template_from_str(source).map_err(|error| explain(&error, source))?;
+    let template = environment.template_from_str(source).map_err(|error| explain(&error, source))?;
     let context = context(scope, template.undeclared_variables(true));
     let text = template.render(context).map_err(|error| explain(&error, source))?;
     if text.len() > limits::VALUE_BYTES {
