@@ -3,12 +3,21 @@
 #![doc(hidden)]
 
 mod command;
+mod http;
+mod script;
 
 use std::sync::Arc;
 
 use downbeat_core::step::StepType;
 
+pub use script::serve_if_worker;
+
 /// Every step type of this crate.
 pub fn all() -> Vec<Arc<dyn StepType>> {
-    vec![Arc::new(command::Command)]
+    let client = Arc::new(http::Client::default());
+    vec![
+        Arc::new(command::Command),
+        Arc::new(http::HttpStep::new(client.clone())),
+        Arc::new(script::ScriptStep::new(client)),
+    ]
 }

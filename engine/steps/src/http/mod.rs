@@ -1,0 +1,141 @@
+//! The `http` step.
+
+mod client;
+mod url;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use downbeat_core::settings::SiteSettings;
+use downbeat_core::source::{Setting, Shape, Tree};
+use downbeat_core::step::{Scope, StepCall, StepCheck, StepError, StepType};
+use downbeat_core::time::Millis;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use client::{Answer, Client, DEFAULT_TIMEOUT, Request, decode};
+
+pub struct HttpStep {
+    client: Arc<Client>,
+}
+
+/// Every text in it is a template, except for names and keys.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Config {
+    url: String,
+    method: String,
+    headers: Vec<(String, String)>,
+    json: Option<Value>,
+    body: Option<String>,
+}
+
+impl HttpStep {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client }
+    }
+}
+
+#[async_trait]
+impl StepType for HttpStep {
+    fn id(&self) -> &'static str {
+        "http"
+    }
+
+    fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
+        let fields = config.fields(&["url", "method", "headers", "json", "body"], check.findings);
+        let mut config = Config::default();
+        if let Some(url) = fields.require("url", check.findings).and_then(|url| url.spanned(check.findings)) {
+            config.url = url.value.trim().into();
+            url::check(&config.url, url.span, check);
+        }
+        for header in fields.get("headers").map(|headers| headers.entries(check.findings)).unwrap_or_default() {
+            if let Err(problem) = client::header_name(header.name) {
+                check.findings.error(header.key, problem);
+            }
+            config.headers.extend(template(header, check).map(|value| (header.name.into(), value)));
+        }
+        if let Some(json) = fields.get("json") {
+            check_leaves(json.tree, check);
+            config.json = Some(json.tree.to_json());
+        }
+        config.body = fields.get("body").and_then(|body| template(body, check));
+        if config.json.is_some() && config.body.is_some() {
+            check.findings.error(fields.span_of("body"), "a request has `json` or `body`, not both").help("keep one");
+        }
+        let usual = if config.json.is_some() || config.body.is_some() { "POST" } else { "GET" };
+        config.method = fields.get("method").and_then(|method| template(method, check)).unwrap_or(usual.into());
+        if let Some(problem) = client::method(&config.method).err().filter(|_| !config.method.contains('{')) {
+            check.findings.error(fields.span_of("method"), problem);
+        }
+        json!(config)
+    }
+
+    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+        let config = Config::deserialize(&call.config)
+            .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
+        let request = config.request(&call.scope)?;
+        let label = request.label();
+        let sent = call.stop.run_until_cancelled(self.client.send(request, None)).await;
+        let answer = sent.ok_or_else(|| StepError::new(format!("{label} was stopped")))??;
+        let value = json!({"status": answer.status.as_u16(), "headers": answer.headers(), "body": body(&answer)});
+        if answer.status.is_success() {
+            Ok(value)
+        } else {
+            Err(StepError::new(format!("{label} answered {}", answer.status)).with_value(value))
+        }
+    }
+
+    fn default_timeout(&self, _site: &SiteSettings) -> Option<Millis> {
+        Some(DEFAULT_TIMEOUT)
+    }
+}
+
+impl Config {
+    fn request(self, scope: &Scope) -> Result<Request, StepError> {
+        let (method, url) = (scope.render(&self.method)?, url::render(&self.url, scope)?);
+        let mut request = Request::new(&method, &url).map_err(StepError::lasting)?;
+        for (name, value) in &self.headers {
+            request.add_header(name, &scope.render(value)?).map_err(StepError::lasting)?;
+        }
+        let (body, content_type) = match (self.json, self.body) {
+            (Some(json), _) => (render_leaves(json, scope)?.to_string(), "application/json"),
+            (None, Some(body)) => (scope.render(&body)?, "text/plain; charset=utf-8"),
+            (None, None) => return Ok(request),
+        };
+        request.set_body(body.into(), Some(content_type)).map_err(StepError::lasting)?;
+        Ok(request)
+    }
+}
+
+fn template(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Option<String> {
+    let text = setting.text(check.findings)?;
+    check.template(text, setting.span());
+    Some(text.into())
+}
+
+fn check_leaves(tree: &Tree, check: &mut StepCheck<'_>) {
+    match &tree.shape {
+        Shape::Text(text) => _ = check.template(text, tree.span),
+        Shape::List(items) => items.iter().for_each(|item| check_leaves(item, check)),
+        Shape::Map(entries) => entries.iter().for_each(|(_, item)| check_leaves(item, check)),
+        Shape::Null | Shape::Literal(..) => {}
+    }
+}
+
+fn render_leaves(json: Value, scope: &Scope) -> Result<Value, StepError> {
+    match json {
+        Value::String(text) => scope.render_value(&text),
+        Value::Array(items) => items.into_iter().map(|item| render_leaves(item, scope)).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, item)| Ok((key, render_leaves(item, scope)?))).collect(),
+        other => Ok(other),
+    }
+}
+
+/// An answer that claims to be JSON and is not, such as a gateway's error page, stays text.
+fn body(answer: &Answer) -> Value {
+    let text = decode(&answer.body, answer.content_type());
+    let kind = answer.content_type().split(';').next().unwrap_or_default().trim().to_lowercase();
+    let is_json = kind.ends_with("/json") || kind.ends_with("+json");
+    is_json.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or_else(|| text.into())
+}

@@ -1,0 +1,62 @@
+//! The `script` step: JavaScript on QuickJS.
+//!
+//! Some built-ins ignore QuickJS's interrupt, so a script runs in a worker process that can be killed. A worker only
+//! computes: HTTP and state are calls back to the engine.
+
+mod code;
+mod pool;
+mod process;
+mod session;
+mod wire;
+mod worker;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use downbeat_core::settings::SiteSettings;
+use downbeat_core::source::Setting;
+use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
+use downbeat_core::time::Millis;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::http::Client;
+use code::Code;
+use pool::Pool;
+pub use worker::serve_if_worker;
+
+pub struct ScriptStep {
+    client: Arc<Client>,
+    pool: Arc<Pool>,
+}
+
+impl ScriptStep {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client, pool: Arc::new(Pool::new()) }
+    }
+}
+
+#[async_trait]
+impl StepType for ScriptStep {
+    fn id(&self) -> &'static str {
+        "script"
+    }
+
+    fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
+        let findings = &mut *check.findings;
+        let text = config.fields(&["code"], findings).require("code", findings).and_then(|code| code.spanned(findings));
+        json!(text.map(|text| Code::check(text, check.source, findings)))
+    }
+
+    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+        let code = Code::deserialize(&call.config)
+            .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
+        // Dropping a session kills its worker.
+        let ended = call.stop.run_until_cancelled(session::run(&code, &call, &self.pool, &self.client)).await;
+        ended.unwrap_or_else(|| Err(StepError::lasting("the script was stopped")))
+    }
+
+    fn default_timeout(&self, site: &SiteSettings) -> Option<Millis> {
+        Some(site.script_timeout)
+    }
+}

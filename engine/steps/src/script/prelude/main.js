@@ -1,0 +1,167 @@
+// Runs one script. Every run pays for this module, so the others load when the script first names one of their globals.
+
+// A script may replace these.
+const { parse, stringify } = JSON;
+const { defineProperty, freeze } = Object;
+
+const GLOBALS = {
+  console: "console",
+  setTimeout: "timers",
+  clearTimeout: "timers",
+  fetch: "fetch",
+  Headers: "fetch",
+  services: "services",
+};
+
+/**
+ * JSON that Rust can read: half of a surrogate pair, as `slice` can leave, becomes U+FFFD.
+ * @param {unknown} value
+ */
+function toJson(value) {
+  const text = stringify(value) ?? "null";
+  if (!text.includes("\\ud")) return text;
+  return text.replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "\ufffd" : found));
+}
+
+/**
+ * @template T
+ * @param {T} value
+ * @returns {T}
+ */
+function frozen(value) {
+  if (typeof value === "object" && value !== null) Object.values(freeze(value)).forEach(frozen);
+  return value;
+}
+
+/** @param {unknown} error */
+function describe(error) {
+  try {
+    if (!(error instanceof Error)) return { message: `the script threw ${stringify(error) ?? String(error)}` };
+    const line = /[ (]script:(\d+):\d+\)?$/m.exec(String(error.stack))?.[1];
+    return { message: String(error), line: line ? Number(line) : null };
+  } catch {
+    return { message: "the script threw a value that cannot be shown" };
+  }
+}
+
+/** @param {Input} input */
+function giveInput({ payload, variables, slot, steps: texts, secrets, attempt }) {
+  const steps = {};
+  for (const id of Object.keys(texts)) {
+    /** @type {unknown} */
+    let value;
+    defineProperty(steps, id, { enumerable: true, get: () => (value ??= frozen(parse(texts[id]))) });
+  }
+  frozen(payload);
+  const context = freeze({ payload, trigger: payload, steps: freeze(steps), variables: frozen(variables), slot });
+  // Otherwise the mistake would show as a request with `Bearer undefined`.
+  const checked = new Proxy(freeze(secrets), {
+    get(known, name) {
+      if (typeof name === "string" && !(name in known) && name !== "then" && name !== "toJSON") {
+        throw new ReferenceError(`\`secrets.${name}\` is not set; give the engine DOWNBEAT_SECRET_${name}`);
+      }
+      return Reflect.get(known, name);
+    },
+  });
+  for (const [name, value] of Object.entries({ context, attempt: freeze(attempt), secrets: checked })) {
+    defineProperty(globalThis, name, { value });
+  }
+}
+
+/** @param {Host} host */
+export default function (host) {
+  /** @type {Map<number, (reply: Reply, body: Uint8Array) => void>} */
+  const calls = new Map();
+  let lastId = 0;
+  /** @type {Record<string, Record<string, unknown>>} */
+  const parts = {};
+  /** @type {{ head: object, body: string } | undefined} */
+  let outcome;
+  /** @type {Map<unknown, unknown>} Rejected promises that nothing handles yet, with their errors. */
+  const unhandled = new Map();
+
+  /** @type {Core} */
+  const core = {
+    host,
+    call(kind, request, body = "") {
+      // Made now, while the script's line is on the stack.
+      const error = kind === "http" ? new TypeError() : new Error();
+      const id = ++lastId;
+      host.send(toJson({ kind, id, request }), body);
+      return new Promise((resolve, reject) => {
+        calls.set(id, (reply, body) => {
+          if (reply.error === null) return resolve({ value: reply.value, body });
+          reject(defineProperty(error, "message", { value: reply.error, writable: true, configurable: true }));
+        });
+      });
+    },
+    fail(error) {
+      outcome ??= { head: { kind: "failed", thrown: true, ...describe(error) }, body: "" };
+    },
+    part: (name) => (parts[name] ??= host.load(name)(core)),
+    runTimer: () => null,
+  };
+
+  /** @param {string} message */
+  function giveUp(message) {
+    return (outcome ??= { head: { kind: "failed", thrown: false, message }, body: "" });
+  }
+
+  /** @param {unknown} value */
+  function finish(value) {
+    try {
+      outcome ??= { head: { kind: "returned" }, body: toJson(value) };
+    } catch (error) {
+      giveUp(`the script's result is not JSON: ${describe(error).message}`);
+    }
+  }
+
+  for (const [name, part] of Object.entries(GLOBALS)) {
+    defineProperty(globalThis, name, {
+      configurable: true,
+      get: () => core.part(part)[name],
+      set: (value) => void defineProperty(globalThis, name, { value, writable: true }),
+    });
+  }
+
+  /** @type {(promise: unknown, error: unknown, isHandled: boolean) => unknown} */
+  const track = (promise, error, isHandled) => (isHandled ? unhandled.delete(promise) : unhandled.set(promise, error));
+  defineProperty(globalThis, "downbeat:track", { value: track });
+
+  return {
+    fail: core.fail,
+
+    /**
+     * @param {() => Promise<unknown>} script
+     * @param {Input} input
+     */
+    start(script, input) {
+      giveInput(input);
+      script().then(finish, core.fail);
+    },
+
+    /**
+     * @param {Reply} reply
+     * @param {Uint8Array} body
+     */
+    deliver(reply, body) {
+      calls.get(reply.id)?.(reply, body);
+      calls.delete(reply.id);
+    },
+
+    /**
+     * Called whenever no promise job is left. The outcome is sent from here, so that nothing of the script runs after it.
+     * @returns {number | null} How many milliseconds to wait for a reply, or null once the script has ended.
+     */
+    turn() {
+      if (unhandled.size > 0) core.fail(unhandled.values().next().value);
+      if (!outcome) {
+        const wait = core.runTimer() ?? (calls.size > 0 ? Infinity : null);
+        if (wait !== null) return wait;
+      }
+      const { head, body } = giveUp("the script waits for a promise that nothing is left to settle");
+      host.send(toJson(head), body);
+      return null;
+    },
+  };
+}

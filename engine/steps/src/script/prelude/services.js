@@ -1,0 +1,117 @@
+// `services.http` and `services.state`.
+
+/**
+ * @typedef {object} HttpOptions
+ * @property {unknown} [url]
+ * @property {string} [method]
+ * @property {Record<string, unknown>} [headers]
+ * @property {unknown} [json]
+ * @property {unknown} [text]
+ * @property {number | string} [timeout]
+ */
+
+/** @typedef {{ name?: unknown, ifVersion?: unknown }} ChangeOptions */
+
+/**
+ * An object on which any other name is an error.
+ * @param {string} path
+ * @param {object} members
+ */
+function only(path, members) {
+  return new Proxy(Object.freeze(members), {
+    get(known, name) {
+      // `await` and `JSON.stringify` look for the last two.
+      if (typeof name === "symbol" || name in known || name === "then" || name === "toJSON") {
+        return Reflect.get(known, name);
+      }
+      throw new TypeError(`\`${path}.${name}\` is not supported; there is only ${Object.keys(known).join(", ")}`);
+    },
+  });
+}
+
+/**
+ * @param {string} call
+ * @param {unknown} options
+ * @param {string[]} known
+ */
+function checkOptions(call, options, known) {
+  const accepted = `its options are ${known.join(", ")}`;
+  if (typeof options !== "object" || options === null) throw new TypeError(`${call} needs an object; ${accepted}`);
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown) throw new TypeError(`\`${unknown}\` is not supported by ${call}; ${accepted}`);
+}
+
+/**
+ * Many servers give JSON another content type, so that is not asked.
+ * @param {string} text
+ * @returns {unknown}
+ */
+function toData(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text === "" ? null : text;
+  }
+}
+
+/** @param {Core} core */
+export default function (core) {
+  /** @param {HttpOptions} options */
+  async function request(options) {
+    checkOptions("services.http.request", options, ["url", "method", "headers", "json", "text", "timeout"]);
+    const { json, text, method, timeout } = options;
+    if (json !== undefined && text !== undefined) throw new TypeError("a request has `json` or `text`, not both");
+    const sent = { ...options.headers };
+    if (json !== undefined && !Object.keys(sent).some((name) => name.toLowerCase() === "content-type")) {
+      sent["content-type"] = "application/json";
+    }
+    // Made now, while the script's line is on the stack.
+    const refusal = new Error();
+    const exchange = /** @type {Exchange} */ (core.part("fetch").exchange);
+    const payload = json === undefined ? text : JSON.stringify(json);
+    const { head, body } = await exchange(options.url, { method, headers: sent, body: payload, timeout });
+
+    const { status, headers, url, redirected } = head;
+    const data = toData(core.host.decode(body, headers["content-type"] ?? ""));
+    if (status >= 200 && status < 300) return { status, ok: true, headers, data, url, redirected };
+    const message = `${head.label} answered ${status} ${head.statusText}`.trim();
+    throw Object.assign(refusal, { message, status, headers, data });
+  }
+
+  /**
+   * @param {string} op
+   * @param {unknown} key
+   * @param {unknown} [value]
+   * @param {ChangeOptions} [options]
+   */
+  async function state(op, key, value, options = {}) {
+    checkOptions(`services.state.${op}`, options, op === "setIfAbsent" ? ["name"] : ["name", "ifVersion"]);
+    const { name, ifVersion } = options;
+    if (typeof key !== "string") throw new TypeError("a state key must be text");
+    if (name !== undefined && typeof name !== "string") throw new TypeError("`name` must be text");
+    if (ifVersion !== undefined && !(Number.isSafeInteger(ifVersion) && Number(ifVersion) >= 0)) {
+      throw new TypeError("`ifVersion` must be a whole number, or 0 for a key that is absent");
+    }
+    return (await core.call("state", { op, key, value, name, ifVersion })).value;
+  }
+
+  /** @type {(op: string) => (key: unknown, value: unknown, options?: ChangeOptions) => Promise<unknown>} */
+  const change = (op) => (key, value, options) => state(op, key, value, options);
+
+  return {
+    services: only("services", {
+      http: only("services.http", { request }),
+      state: only("services.state", {
+        /** @param {unknown} key */
+        get: (key) => state("get", key),
+        /** @param {unknown} key */
+        has: (key) => state("has", key),
+        set: change("set"),
+        setIfAbsent: change("setIfAbsent"),
+        increment: change("increment"),
+        /** @type {(key: unknown, options?: ChangeOptions) => Promise<unknown>} */
+        delete: (key, options) => state("delete", key, null, options),
+      }),
+    }),
+  };
+}

@@ -1,0 +1,174 @@
+//! The engine's side of one run of a script.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use downbeat_core::limits;
+use downbeat_core::source::one_line;
+use downbeat_core::step::{StepCall, StepError, Stream};
+use downbeat_core::time::Millis;
+use serde_json::{Map, Value, json};
+use tokio::sync::SemaphorePermit;
+use tokio::task::JoinSet;
+
+use super::code::Code;
+use super::pool::{self, Pool};
+use super::process::{Broken, Worker};
+use super::wire::{self, HttpCall, Job, Message, Reply};
+use crate::http::{self, Client, Request};
+
+/// Past this the engine stops reading from the worker, which bounds what one script can make it hold.
+const REQUESTS_AT_ONCE: usize = 64;
+const MESSAGE_BYTES: usize = 2000;
+
+type Outcome = Result<Value, StepError>;
+
+pub async fn run(code: &Code, call: &StepCall, pool: &Arc<Pool>, client: &Arc<Client>) -> Outcome {
+    let mut turn = pool.turn().await;
+    let mut worker = begin(code, call, pool).await?;
+    match serve(&mut worker, &mut turn, code, call, client).await {
+        Ok(outcome) => {
+            pool.put_back(worker);
+            outcome
+        }
+        Err(broken) => Err(explain(broken, worker, code, call).await),
+    }
+}
+
+/// A worker that has taken the job. An idle one that turns out to be dead costs the script nothing.
+async fn begin(code: &Code, call: &StepCall, pool: &Pool) -> Result<Worker, StepError> {
+    let job = Job { module: code.module(), memory_mib: call.site.script_memory_mib };
+    let input = input(call).to_string();
+    let offer = async |worker: &mut Worker| {
+        worker.send(&job, input.as_bytes()).await.is_ok() && matches!(worker.receive().await, Ok((Message::Started, _)))
+    };
+    while let Some(mut worker) = pool.take(&call.site.timezone) {
+        if offer(&mut worker).await {
+            return Ok(worker);
+        }
+    }
+    let cannot_start = |why: String| StepError::new(format!("a process for the script cannot be started: {why}"));
+    let mut worker = Worker::start(&call.site.timezone).map_err(|error| cannot_start(error.to_string()))?;
+    if offer(&mut worker).await {
+        return Ok(worker);
+    }
+    Err(cannot_start(worker.end().await.map_or_else(|error| error.to_string(), |status| status.to_string())))
+}
+
+fn input(call: &StepCall) -> Value {
+    let scope = &call.scope;
+    // As text, so that a script pays only for the steps that it reads.
+    let steps: Map<_, _> = scope.steps.iter().map(|(id, value)| (id.clone(), value.to_string().into())).collect();
+    let secrets: Map<_, _> = scope.secrets.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    json!({
+        "payload": scope.payload(),
+        "variables": scope.variables,
+        "slot": scope.slot_or_start().to_string(),
+        "steps": steps,
+        "secrets": secrets,
+        "attempt": {"number": call.number, "maxAttempts": call.max_attempts, "idempotencyKey": call.idempotency_key},
+    })
+}
+
+async fn serve(
+    worker: &mut Worker,
+    turn: &mut Option<SemaphorePermit<'_>>,
+    code: &Code,
+    call: &StepCall,
+    client: &Arc<Client>,
+) -> Result<Outcome, Broken> {
+    let mut turn_is_over = pin!(tokio::time::sleep(pool::TURN));
+    let mut requests = JoinSet::new();
+    loop {
+        let (message, body) = tokio::select! {
+            () = &mut turn_is_over, if turn.is_some() => {
+                *turn = None;
+                continue;
+            }
+            Some(ended) = requests.join_next() => {
+                let (id, result) = ended.map_err(|_| Broken::Gone)?;
+                reply(worker, id, result).await?;
+                continue;
+            }
+            received = worker.receive(), if requests.len() < REQUESTS_AT_ONCE => received?,
+        };
+        match message {
+            Message::Started => {}
+            Message::Waiting => *turn = None,
+            Message::Stdout => call.output.write(Stream::Stdout, &body),
+            Message::Stderr => call.output.write(Stream::Stderr, &body),
+            Message::Http { id, request } => {
+                *turn = None;
+                let client = client.clone();
+                requests.spawn(async move { (id, fetch(&client, request, body).await) });
+            }
+            // In line, so that changes keep their order and all come before the step's end.
+            Message::State { id, request } => {
+                let result = call.attempt.state(request).await;
+                reply(worker, id, result.map(|value| (value, Vec::new()))).await?;
+            }
+            Message::Returned => return Ok(serde_json::from_slice(&body).map_err(|_| too_deep(code, call))),
+            Message::Failed { message, line, thrown } => {
+                // Masked first, since a secret that is cut or escaped is no longer found.
+                let message = call.scope.secrets.mask(&message);
+                let kept = &message[..message.floor_char_boundary(MESSAGE_BYTES)];
+                let more = if kept.len() < message.len() { "…" } else { "" };
+                let message = format!("{}{more} ({})", one_line(kept), code.place(&call.file, line));
+                return Ok(Err(if thrown { StepError::new(message) } else { StepError::lasting(message) }));
+            }
+        }
+    }
+}
+
+async fn reply(worker: &mut Worker, id: u64, result: Result<(Value, Vec<u8>), String>) -> Result<(), Broken> {
+    match result {
+        Ok((value, body)) => worker.send(&Reply { id, value, error: None }, &body).await,
+        Err(error) => worker.send(&Reply { id, value: Value::Null, error: Some(error) }, &[]).await,
+    }
+}
+
+async fn fetch(client: &Client, call: HttpCall, body: Vec<u8>) -> Result<(Value, Vec<u8>), String> {
+    let timeout = match &call.timeout {
+        Value::Null => Some(http::DEFAULT_TIMEOUT),
+        Value::String(text) => Millis::parse(text),
+        other => other.as_f64().and_then(|millis| Millis::parse(&format!("{}ms", millis.ceil()))),
+    };
+    let timeout = timeout.ok_or("`timeout` must be a number of milliseconds, or a duration such as '10s'")?;
+    let mut request = Request::new(&call.method, &call.url)?;
+    call.headers.iter().try_for_each(|(name, value)| request.add_header(name, value))?;
+    request.set_body(body, None)?;
+    let label = request.label();
+    let answer = client.send(request, Some(timeout.to_std())).await.map_err(|error| error.message)?;
+    let head = json!({
+        "label": label,
+        "status": answer.status.as_u16(),
+        "statusText": answer.status.canonical_reason().unwrap_or_default(),
+        "headers": answer.headers(),
+        "url": answer.url.as_str(),
+        "redirected": answer.redirected,
+    });
+    Ok((head, answer.body))
+}
+
+/// The only JSON of the prelude's that the parser refuses.
+fn too_deep(code: &Code, call: &StepCall) -> StepError {
+    let place = code.place(&call.file, None);
+    StepError::lasting(format!("a value is nested more than {} levels deep ({place})", limits::NESTING))
+}
+
+async fn explain(broken: Broken, worker: Worker, code: &Code, call: &StepCall) -> StepError {
+    let message = match broken {
+        Broken::TooLarge => format!("a result or a request is larger than {} MiB", limits::VALUE_BYTES >> 20),
+        Broken::Unreadable(error) if error.to_string().contains("recursion limit") => return too_deep(code, call),
+        Broken::Unreadable(error) => format!("the script made a call that cannot be read: {error}"),
+        Broken::Gone => match worker.end().await {
+            Ok(status) if status.code() == Some(wire::OUT_OF_MEMORY) => format!(
+                "the script needed more than {} MiB of memory; the site setting `script_memory_mib` allows more",
+                call.site.script_memory_mib
+            ),
+            Ok(status) => format!("the script's process died with {status}"),
+            Err(error) => format!("the script's process was lost: {error}"),
+        },
+    };
+    StepError::lasting(format!("{message} ({})", code.place(&call.file, None)))
+}

@@ -1,0 +1,82 @@
+//! What the engine and a worker say to each other. Both are one build, so this needs no version.
+//!
+//! A frame is two little-endian 32-bit lengths, a JSON head and a body of bytes. The prelude reads and writes heads too.
+
+use downbeat_core::step::StateRequest;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The only argument of a worker.
+pub const WORKER_ARGUMENT: &str = "--script-worker";
+/// The exit status of a worker whose script passed its limit.
+pub const OUT_OF_MEMORY: i32 = 86;
+pub const PREFIX_BYTES: usize = 8;
+
+pub struct Frame {
+    pub head: Vec<u8>,
+    pub body: Vec<u8>,
+}
+
+/// To a worker: run this. The body is the prelude's `Input`.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub module: String,
+    pub memory_mib: u32,
+}
+
+/// To a worker: how a call ended. The body is that of an HTTP answer.
+#[derive(Serialize)]
+pub struct Reply {
+    pub id: u64,
+    pub value: Value,
+    pub error: Option<String>,
+}
+
+/// From a worker.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Message {
+    /// Until this, none of the script has run.
+    Started,
+    /// It has set a timer.
+    Waiting,
+    /// The body is the text.
+    Stdout,
+    Stderr,
+    /// The body is the request's.
+    Http {
+        id: u64,
+        request: HttpCall,
+    },
+    State {
+        id: u64,
+        request: StateRequest,
+    },
+    /// The body is the value, as JSON.
+    Returned,
+    Failed {
+        message: String,
+        line: Option<usize>,
+        thrown: bool,
+    },
+}
+
+#[derive(Deserialize)]
+pub struct HttpCall {
+    pub url: String,
+    pub method: String,
+    pub headers: Vec<(String, String)>,
+    /// Milliseconds, or a duration with its unit.
+    #[serde(default)]
+    pub timeout: Value,
+}
+
+pub fn encode(head: &[u8], body: &[u8]) -> Vec<u8> {
+    let length = |part: &[u8]| u32::try_from(part.len()).unwrap_or(u32::MAX).to_le_bytes();
+    [&length(head), &length(body), head, body].concat()
+}
+
+/// Of the head and the body.
+pub fn lengths([a, b, c, d, e, f, g, h]: [u8; PREFIX_BYTES]) -> (usize, usize) {
+    (u32::from_le_bytes([a, b, c, d]) as usize, u32::from_le_bytes([e, f, g, h]) as usize)
+}
