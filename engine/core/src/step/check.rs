@@ -1,5 +1,7 @@
 //! Checks, when a file is read, that a template names only what will be there.
 
+use std::collections::BTreeSet;
+
 use super::template;
 use crate::source::{Findings, Severity, Source, Span, nearest, suggest};
 
@@ -30,6 +32,8 @@ pub struct StepCheck<'a> {
     pub source: &'a Source,
     pub findings: &'a mut Findings,
     pub names: Names<'a>,
+    /// The steps whose values have been named, or `None` if any may be read. Only those are fetched for a run.
+    pub steps_read: Option<BTreeSet<String>>,
 }
 
 impl StepCheck<'_> {
@@ -76,7 +80,10 @@ impl StepCheck<'_> {
                 "previous" => self.findings.error(span, "`previous` is not supported yet").help("use `slot`"),
                 "steps" => {
                     uses.data = true;
-                    parts.next().into_iter().for_each(|step| self.step(step, span));
+                    match parts.next() {
+                        Some(step) => self.step(step, span),
+                        None => self.steps_read = None,
+                    }
                 }
                 name if self.names.constants.contains(&name) => {}
                 name => {
@@ -89,6 +96,7 @@ impl StepCheck<'_> {
     }
 
     fn step(&mut self, id: &str, span: Span) {
+        self.steps_read.iter_mut().for_each(|read| _ = read.insert(id.into()));
         let Names { steps, earlier_steps, .. } = &self.names;
         if !steps.contains(&id) {
             self.findings.error(span, format!("there is no step `{id}`")).help(suggest(id, earlier_steps));

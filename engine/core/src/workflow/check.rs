@@ -1,6 +1,6 @@
 //! Turns a source into a workflow, or into everything that is wrong with it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use downbeat_plugin_api::Zone;
 
@@ -134,6 +134,7 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
         id: node.id.value.clone(),
         action: Action::Passthrough,
         flows: Vec::new(),
+        reads: None,
         options: node.options.clone(),
     };
     workflow.nodes = nodes.iter().map(unchecked).collect();
@@ -149,7 +150,7 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
         earlier_steps: Vec::new(),
         started_with_data: !workflow.triggers.iter().any(|trigger| trigger.start.has_slots()),
     };
-    let mut check = StepCheck { source, findings, names };
+    let mut check = StepCheck { source, findings, names, steps_read: None };
     let mut actions = Vec::new();
     for index in std::iter::once(None).chain((0..nodes.len()).map(Some)) {
         let ancestors = index.map(|index| workflow.ancestors(index)).unwrap_or_default();
@@ -159,7 +160,10 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
             .filter(|(node, is_earlier)| (*is_earlier || !is_connected) && gives_value(node));
         check.names.earlier_steps = earlier.map(|(node, _)| node.id.value.as_str()).collect();
         if let Some(node) = index.map(|index| nodes[index]) {
-            actions.push(check_action(node, registry, &mut check));
+            check.steps_read = matches!(node.action, DraftAction::Typed { .. }).then(BTreeSet::new);
+            let action = check_action(node, registry, &mut check);
+            let reads = check.steps_read.take().map(|ids| ids.iter().filter_map(|id| workflow.node(id)).collect());
+            actions.push((action, reads));
             check.names.earlier_steps.extend(gives_value(node).then_some(node.id.value.as_str()));
         }
         for edge in edges.iter().filter(|edge| edge.from.map(|from| rank[from]) == index) {
@@ -168,7 +172,7 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
             }
         }
     }
-    workflow.nodes.iter_mut().zip(actions).for_each(|(node, action)| node.action = action);
+    workflow.nodes.iter_mut().zip(actions).for_each(|(node, checked)| (node.action, node.reads) = checked);
 }
 
 fn gives_value(node: &DraftNode) -> bool {

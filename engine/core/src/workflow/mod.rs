@@ -68,6 +68,9 @@ pub struct Node {
     pub action: Action,
     /// The flows into it.
     pub flows: Vec<Flow>,
+    /// The nodes whose values its action reads, or `None` for all that lead to it.
+    #[serde(default)]
+    pub reads: Option<Vec<usize>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: NodeOptions,
 }

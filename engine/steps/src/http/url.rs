@@ -30,7 +30,12 @@ pub fn check(template: &str, span: Span, check: &mut StepCheck<'_>) {
     }
 
     // What is wrong with these is reported above.
-    let mut aside = StepCheck { source: check.source, findings: &mut Findings::default(), names: check.names.clone() };
+    let mut aside = StepCheck {
+        source: check.source,
+        findings: &mut Findings::default(),
+        names: check.names.clone(),
+        steps_read: None,
+    };
     if values_in_host(template).iter().any(|value| aside.template(value, span).data) {
         let help = "whoever sets it decides where the request and its headers go; write the host, or use a constant";
         check.findings.warning(span, "this URL's host comes from a variable or a step").help(help);

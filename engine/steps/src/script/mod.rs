@@ -43,6 +43,7 @@ impl StepType for ScriptStep {
     }
 
     fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
+        check.steps_read = None;
         let findings = &mut *check.findings;
         let text = config.fields(&["code"], findings).require("code", findings).and_then(|code| code.spanned(findings));
         json!(text.map(|text| Code::check(text, check.source, findings)))

@@ -1,0 +1,3 @@
+fn main() {
+    downbeat_steps::serve_if_worker();
+}

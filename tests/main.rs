@@ -1,0 +1,3 @@
+//! Tests of the `downbeat` binary from outside. Each module is one subject.
+
+mod site;
