@@ -124,6 +124,26 @@ impl Site {
         self.rows(&["instances", workflow, "--limit", "0"])
     }
 
+    /// The slots of a workflow's instances, oldest first.
+    #[track_caller]
+    pub fn started(&self, workflow: &str) -> Vec<String> {
+        let instances = self.instances(workflow);
+        instances.iter().rev().filter_map(|instance| instance["slot"].as_str().map(String::from)).collect()
+    }
+
+    /// A workflow's ledger, oldest first, each row as its outcome and cause: `missed superseded`.
+    #[track_caller]
+    pub fn ledger(&self, workflow: &str) -> Vec<String> {
+        let rows = self.rows(&["slots", workflow, "--limit", "0"]);
+        rows.iter().rev().map(|row| format!("{} {}", text(&row["outcome"]), text(&row["cause"]))).collect()
+    }
+
+    /// Drains at that time, and gives how many slots started.
+    #[track_caller]
+    pub fn drain_at(&self, now: &str) -> u64 {
+        self.at(now).json(&["drain"])["started"].as_u64().unwrap()
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Process {
         let number = self.logs.fetch_add(1, Ordering::Relaxed);
         fs::create_dir_all(self.path(".logs")).unwrap();
@@ -184,6 +204,29 @@ impl Drop for Process {
 /// The root of the checkout.
 pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// A workflow of one start node, to which more nodes can be appended.
+pub fn starting(start_type: &str, config: &str) -> String {
+    format!("nodes:\n  n_start:\n    type: {start_type}\n    config: {{{config}}}\n")
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// One field of each row.
+#[track_caller]
+pub fn column<'a>(rows: &'a [Value], field: &str) -> Vec<&'a str> {
+    rows.iter().map(|row| text(&row[field])).collect()
+}
+
+#[track_caller]
+pub fn assert_says(said: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(said.contains(part), "`{part}` is not in:\n{said}");
+    }
 }
 
 /// Waits until `probe` gives something.
