@@ -5,17 +5,29 @@
 
 #![doc(hidden)]
 
+mod catalog;
+mod drain;
+mod engine;
 mod error;
 pub mod limits;
+mod pace;
 pub mod registry;
+mod runner;
+mod schedule;
 pub mod settings;
 pub mod source;
 pub mod step;
+mod store;
 pub mod time;
+pub mod view;
 pub mod workflow;
 pub mod zones;
 
+pub use catalog::{Listing, Synced};
+pub use engine::{Engine, NextRequest, StartRequest, TestRequest};
 pub use error::{Error, Result};
+pub use pace::{Outage, Shutdown};
+pub use store::{InstanceQuery, LedgerQuery, WorkflowQuery};
 
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

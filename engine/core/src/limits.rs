@@ -16,6 +16,8 @@ pub const DATA_BYTES: usize = 1024 * 1024;
 pub const OUTPUT_BYTES: usize = 512 * 1024;
 /// A step's value as JSON, and a rendered template.
 pub const VALUE_BYTES: usize = 16 * 1024 * 1024;
+/// That one `next` can ask for.
+pub const COMING_SLOTS: usize = 100_000;
 pub const STATE_KEYS: u64 = 10_000;
 pub const STATE_KEY_BYTES: usize = 256;
 pub const STATE_VALUE_BYTES: usize = 256 * 1024;

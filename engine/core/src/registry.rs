@@ -109,6 +109,16 @@ impl Registry {
         self.plugins.iter().map(|(id, plugin)| (id.as_str(), &**plugin))
     }
 
+    /// The ids of the start types that have slots.
+    pub fn start_types(&self) -> Vec<String> {
+        self.plugins.keys().cloned().collect()
+    }
+
+    /// What to say of a stored trigger whose start type is not here.
+    pub fn absence(&self, start_type: &str) -> String {
+        format!("start type `{start_type}` is not in this build; {}", self.how_to_get(start_type))
+    }
+
     pub fn is_absent(&self, start_type: &str) -> bool {
         self.absent.contains_key(start_type)
     }

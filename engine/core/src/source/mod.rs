@@ -7,6 +7,8 @@ mod tree;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 pub use report::{Finding, Findings, Located, Report, Severity};
 pub use setting::{Fields, Setting, nearest, suggest};
 pub use tree::{Shape, Span, Spanned, Tree};
@@ -66,6 +68,16 @@ fn position(text: &str, at: usize) -> (usize, usize) {
     let before = &text[..text.floor_char_boundary(at)];
     let line = before.rsplit('\n').next().unwrap_or_default();
     (before.matches('\n').count() + 1, line.chars().count() + 1)
+}
+
+/// 128 bits of SHA-256 over the parts, in hex.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.as_ref().len() as u64).to_be_bytes());
+        hash.update(part.as_ref());
+    }
+    format!("{:032x}", hash.finalize()[..16].iter().fold(0, |number: u128, byte| number << 8 | u128::from(*byte)))
 }
 
 /// Users' text as it may go into a log line or a table: one line, and nothing that a terminal would obey.

@@ -19,6 +19,7 @@ pub use output::{Captured, Kept, Output, Stream};
 pub use scope::{RESERVED_NAMES, Scope};
 pub use secrets::Secrets;
 pub use state::{StateChange, StateEntry, StateOp, StateRequest};
+pub(crate) use template::steps_read;
 
 use crate::settings::SiteSettings;
 use crate::source::Setting;

@@ -94,6 +94,13 @@ fn names(
     }
 }
 
+/// The steps that an expression reads, or `None` if it could be any.
+pub fn steps_read(source: &str) -> Option<BTreeSet<String>> {
+    let names = STRICT.compile_expression(source).ok()?.undeclared_variables(true);
+    let paths = names.iter().map(|name| name.split('.')).filter(|path| path.clone().next() == Some("steps"));
+    paths.map(|mut path| path.nth(1).map(String::from)).collect()
+}
+
 pub fn render(source: &str, scope: &Scope) -> Result<String, String> {
     render_in(&STRICT, source, scope)
 }

@@ -1,0 +1,165 @@
+//! A workflow with its triggers, and each change that can be made to it.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::registry::Registry;
+use crate::schedule::{Cause, Cursor, Difference, Schedule, difference};
+use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, TriggerRow, Tx, WorkflowRow};
+use crate::time::Time;
+use crate::workflow::{Trigger, Workflow};
+
+pub struct Entry {
+    pub row: WorkflowRow,
+    /// Those of the published version that have slots.
+    pub triggers: Vec<TriggerRow>,
+}
+
+impl Entry {
+    pub fn load(tx: &mut Tx<'_>, rows: Vec<WorkflowRow>) -> Result<Vec<Self>> {
+        let mut triggers: HashMap<String, Vec<_>> = HashMap::new();
+        for trigger in tx.triggers_of(rows.iter().map(|row| &row.id))? {
+            triggers.entry(trigger.workflow.clone()).or_default().push(trigger);
+        }
+        Ok(rows.into_iter().map(|row| Self { triggers: triggers.remove(&row.id).unwrap_or_default(), row }).collect())
+    }
+}
+
+/// Changes entries, and gathers what else must be stored with them.
+pub struct Editor<'a> {
+    pub counts_from_next_drain: bool,
+    registry: &'a Registry,
+    site_zone: String,
+    now: Time,
+    ledger: Vec<LedgerRow>,
+    removed: Vec<TriggerRow>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(tx: &mut Tx<'_>, registry: &'a Registry) -> Result<Self> {
+        let (site_zone, ledger, removed) = (tx.settings()?.timezone, Vec::new(), Vec::new());
+        Ok(Self { counts_from_next_drain: false, registry, site_zone, now: tx.now, ledger, removed })
+    }
+
+    pub fn store(mut self, tx: &mut Tx<'_>, entries: Vec<Entry>) -> Result<()> {
+        let (rows, triggers): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.row, entry.triggers)).unzip();
+        let mut triggers = triggers.concat();
+        tx.put(&rows)?;
+        tx.delete(&self.removed)?;
+        tx.put_triggers(&mut triggers)?;
+        tx.write_ledger(&mut self.ledger)?;
+        crate::drain::note_stamps(tx, self.registry, &triggers)?;
+        // A new version may allow more instances at once.
+        crate::runner::release_held(tx, rows.iter().map(|row| &row.id))
+    }
+
+    /// Puts the saved version, which is `workflow`, into effect.
+    pub fn publish(&mut self, entry: &mut Entry, workflow: &Workflow) {
+        let row = &mut entry.row;
+        (row.published, row.tenant, row.concurrency) = (Some(row.saved), workflow.tenant.clone(), workflow.concurrency);
+        let mut old = std::mem::take(&mut entry.triggers);
+        let new: Vec<_> = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots()).collect();
+        // A start node that only gets a new name is still the same start.
+        let is_renamed = matches!((&old[..], &new[..]), ([old], [new]) if old.id != new.id);
+        for trigger in new {
+            let before = old.iter().position(|old| is_renamed || old.id == trigger.id).map(|at| old.swap_remove(at));
+            self.removed.extend(before.clone().filter(|_| is_renamed));
+            entry.triggers.push(self.replace(&entry.row, before, trigger));
+        }
+        self.remove(&entry.row, old, Cause::Changed);
+    }
+
+    fn replace(&mut self, row: &WorkflowRow, old: Option<TriggerRow>, new: &Trigger) -> TriggerRow {
+        let compare = |old: &TriggerRow| difference(self.registry, &old.start.0, &new.start, &self.site_zone);
+        let anchor = match old.map(|old| (compare(&old), old)) {
+            Some((Difference::None, old)) => {
+                return TriggerRow { id: new.id.clone(), start: Json(new.start.clone()), ..old };
+            }
+            Some((difference, old)) => {
+                self.pass_over(row, &old, Cause::Changed);
+                if difference == Difference::Timing { self.now } else { old.anchor }
+            }
+            None => self.now,
+        };
+        let mut trigger = TriggerRow {
+            workflow: row.id.clone(),
+            id: new.id.clone(),
+            kind: new.start.kind.clone(),
+            start: Json(new.start.clone()),
+            zone: new.start.zone(&self.site_zone).into(),
+            anchor,
+            active: row.is_active(),
+            cursor: self.now,
+            floor: self.now,
+            pending: false,
+            due_at: None,
+            fault: None,
+            revision: 0,
+        };
+        self.restart(&mut trigger);
+        trigger
+    }
+
+    pub fn follow_site_zone(&mut self, entry: &mut Entry) {
+        for trigger in entry.triggers.iter_mut().filter(|trigger| trigger.start.0.timezone.is_none()) {
+            self.pass_over(&entry.row, trigger, Cause::Changed);
+            (trigger.zone, trigger.anchor) = (self.site_zone.clone(), self.now);
+            self.restart(trigger);
+        }
+    }
+
+    /// `None` enables it.
+    pub fn set_disabled(&mut self, entry: &mut Entry, by: Option<DisabledBy>) {
+        if entry.row.disabled_by.is_some() && by.is_none() {
+            for trigger in &mut entry.triggers {
+                self.pass_over(&entry.row, trigger, Cause::Disabled);
+                self.restart(trigger);
+            }
+        }
+        entry.row.disabled_by = by;
+        self.follow_activity(entry);
+    }
+
+    /// The cursor stays, so no slot is lost.
+    pub fn set_suspended(&mut self, entry: &mut Entry, is_suspended: bool) {
+        entry.row.suspended = is_suspended;
+        self.follow_activity(entry);
+    }
+
+    pub fn delete(&mut self, entry: &mut Entry) {
+        self.remove(&entry.row, std::mem::take(&mut entry.triggers), Cause::Deleted);
+        let row = &mut entry.row;
+        (row.deleted, row.published, row.disabled_by, row.suspended) = (true, None, None, false);
+    }
+
+    fn remove(&mut self, row: &WorkflowRow, triggers: Vec<TriggerRow>, cause: Cause) {
+        triggers.iter().for_each(|trigger| self.pass_over(row, trigger, cause));
+        self.removed.extend(triggers);
+    }
+
+    /// Notes the slots that will never start, as far as the trigger's plugin can still tell them.
+    fn pass_over(&mut self, row: &WorkflowRow, trigger: &TriggerRow, cause: Cause) {
+        let cause = if row.disabled_by.is_some() { Cause::Disabled } else { cause };
+        let schedule = Schedule::of(self.registry, trigger);
+        let missed = schedule.and_then(|schedule| trigger.position().passed_over(&schedule, self.now, cause));
+        self.ledger.extend(missed.ok().flatten().map(|missed| LedgerRow::missed(trigger, missed)));
+    }
+
+    fn restart(&self, trigger: &mut TriggerRow) {
+        let starting = if self.counts_from_next_drain { Cursor::from_next_drain } else { Cursor::starting };
+        trigger.move_to(starting(self.now));
+        self.reschedule(trigger);
+    }
+
+    fn follow_activity(&self, Entry { row, triggers }: &mut Entry) {
+        for trigger in triggers.iter_mut().filter(|trigger| trigger.active != row.is_active()) {
+            trigger.active = row.is_active();
+            self.reschedule(trigger);
+        }
+    }
+
+    fn reschedule(&self, trigger: &mut TriggerRow) {
+        let due = || Schedule::of(self.registry, trigger).map_or(Some(AT_ONCE), |it| it.due_after(trigger.position()));
+        (trigger.due_at, trigger.fault) = (trigger.active.then(due).flatten(), None);
+    }
+}

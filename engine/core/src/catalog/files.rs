@@ -1,0 +1,162 @@
+//! Keeps the store in step with the files that `run` watches.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Editor, Entry, SaveOutcome, Saved, refuse_past, save};
+use crate::Result;
+use crate::registry::Registry;
+use crate::source::{Report, Source, digest};
+use crate::store::{BATCH, FileRow, Store, Tx, blocking};
+use crate::workflow::{Checked, check};
+
+/// What is under the watched paths. All paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub roots: Vec<PathBuf>,
+    /// Each file, and whether it may have changed since the last listing.
+    pub files: Vec<(PathBuf, bool)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Synced {
+    /// Errors and warnings that have not been told before.
+    pub reports: Vec<Report>,
+    /// The workflows of the files that may have changed, whether or not they had.
+    pub loaded: Vec<String>,
+    pub saved: Vec<Saved>,
+    /// Saved with no slot ahead.
+    pub ended: Vec<String>,
+    pub suspended: Vec<String>,
+    pub resumed: Vec<String>,
+}
+
+pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listing) -> Result<Synced> {
+    let (rows, zone, now) = store.read(|tx| Ok((tx.files()?, tx.settings()?.timezone, tx.now))).await?;
+    let (zone, checker) = (registry.zones.require(&zone)?, registry.clone());
+    let survey = blocking(move || Survey::new(rows, &listing, |source| check(source, &checker, &zone, now))).await;
+    let Survey { mut changed, notes, present, gone, mut synced } = survey;
+
+    // Short transactions, so that a large folder makes no slot late.
+    while !changed.is_empty() {
+        let (batch, registry) = (changed.drain(..changed.len().min(BATCH)).collect::<Vec<_>>(), registry.clone());
+        let work = move |tx: &mut Tx<'_>| {
+            let mut ended = Vec::new();
+            for file in &batch {
+                ended.extend(refuse_past(tx, &registry, file)?.map(|_| file.workflow.id.clone()));
+            }
+            Ok((save(tx, &registry, &batch)?, ended))
+        };
+        let (saved, ended) = store.write(work).await?;
+        synced.saved.extend(saved.into_iter().filter(|saved| saved.outcome != SaveOutcome::Unchanged));
+        synced.ended.extend(ended);
+    }
+    // After the saves, so that a workflow whose file was only renamed is not suspended.
+    let registry = registry.clone();
+    let work = move |tx: &mut Tx<'_>| tx.put(&notes).and_then(|()| follow_presence(tx, &registry, &present, gone));
+    (synced.suspended, synced.resumed) = store.write(work).await?;
+    Ok(synced)
+}
+
+#[derive(Default)]
+struct Survey {
+    changed: Vec<Checked>,
+    /// Files whose problem has come, changed or gone.
+    notes: Vec<FileRow>,
+    /// For each workflow, the file that holds it.
+    present: HashMap<String, String>,
+    /// As they were stored: files that are gone, and those that now hold another workflow.
+    gone: Vec<(FileRow, bool)>,
+    synced: Synced,
+}
+
+impl Survey {
+    fn new(rows: Vec<FileRow>, listing: &Listing, check: impl Fn(Source) -> Result<Checked, Report>) -> Self {
+        let roots: HashSet<&Path> = listing.roots.iter().map(PathBuf::as_path).collect();
+        let is_watched = |row: &FileRow| Path::new(&row.path).ancestors().any(|folder| roots.contains(folder));
+        let mut rows: HashMap<_, _> = rows.into_iter().filter(is_watched).map(|row| (row.path.clone(), row)).collect();
+        let (mut survey, mut read) = (Self::default(), Vec::new());
+        for (file, is_touched) in &listing.files {
+            let path = file.display().to_string();
+            let row = rows.remove(&path).unwrap_or(FileRow { path, digest: None, workflow: None, problem: None });
+            // What was wrong with a file can be mended in another, as an id that was taken.
+            let source = (*is_touched || row.problem.is_some()).then(|| Source::read(file));
+            let is_applied = |source: &Source| Some(digest([&source.text])) == row.digest;
+            let checked = source.filter(|it| !it.as_ref().is_ok_and(is_applied)).map(|source| check(source?));
+            match (&row.workflow, &checked) {
+                (Some(id), Some(Ok(new))) if *id != new.workflow.id => survey.gone.push((row.clone(), false)),
+                (Some(id), _) => drop(survey.present.entry(id.clone()).or_insert_with(|| row.path.clone())),
+                (None, _) => {}
+            }
+            read.push((row, checked, *is_touched));
+        }
+        read.into_iter().for_each(|(row, checked, is_touched)| survey.take(row, checked, is_touched));
+        // A file that the listing leaves out, such as a hidden one that was applied by hand, is not gone.
+        survey.gone.extend(
+            rows.into_values()
+                .filter(|row| Path::new(&row.path).try_exists().is_ok_and(|it| !it))
+                .map(|row| (row, true)),
+        );
+        survey
+    }
+
+    fn take(&mut self, row: FileRow, checked: Option<Result<Checked, Report>>, is_touched: bool) {
+        let claim = |checked: Checked| {
+            let owner = self.present.entry(checked.workflow.id.clone()).or_insert_with(|| row.path.clone());
+            if *owner == row.path { Ok(checked) } else { Err(save::taken(&checked, owner)) }
+        };
+        let problem = match checked.map(|checked| checked.and_then(claim)) {
+            Some(Ok(checked)) => {
+                let warnings = Some(checked.warnings.clone()).filter(|warnings| !warnings.is_empty());
+                self.synced.reports.extend(warnings.map(|warnings| Report::new(&checked.source, warnings)));
+                self.synced.loaded.push(checked.workflow.id.clone());
+                return self.changed.push(checked);
+            }
+            Some(Err(report)) => {
+                let problem = Some(report.summary());
+                self.synced.reports.extend((is_touched || problem != row.problem).then_some(report));
+                problem
+            }
+            None => None,
+        };
+        self.synced.loaded.extend(row.workflow.clone().filter(|_| is_touched));
+        if problem != row.problem {
+            self.notes.push(FileRow { problem, ..row });
+        }
+    }
+}
+
+/// Gives the workflows that it suspended, and those that it resumed.
+fn follow_presence(
+    tx: &mut Tx<'_>,
+    registry: &Registry,
+    present: &HashMap<String, String>,
+    gone: Vec<(FileRow, bool)>,
+) -> Result<(Vec<String>, Vec<String>)> {
+    let mut workflows = tx.workflows_named(gone.iter().filter_map(|(file, _)| file.workflow.as_ref()))?;
+    let (mut rows, mut forgotten, mut quiet) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, is_missing) in gone {
+        let is_its_file = |id: &&String| workflows.get(*id).is_some_and(|row| row.file == file.path && !row.deleted);
+        let row = file.workflow.as_ref().filter(is_its_file).cloned().and_then(|id| workflows.remove(&id));
+        // The row of a suspended workflow's file stays, so that the same text is not applied again when it is back.
+        match (is_missing, &row, &file.problem) {
+            (true, None, _) => forgotten.push(file),
+            (true, Some(_), Some(_)) => quiet.push(FileRow { problem: None, ..file }),
+            _ => {}
+        }
+        rows.extend(row.filter(|row| !row.suspended && !present.contains_key(&row.id)));
+    }
+    let suspended: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
+    rows.extend(tx.suspended_workflows()?.into_iter().filter(|row| present.contains_key(&row.id)));
+    let resumed = rows[suspended.len()..].iter().map(|row| row.id.clone()).collect();
+
+    let (mut editor, mut entries) = (Editor::new(tx, registry)?, Entry::load(tx, rows)?);
+    for entry in &mut entries {
+        editor.set_suspended(entry, !entry.row.suspended);
+    }
+    editor.store(tx, entries)?;
+    tx.delete(&forgotten)?;
+    tx.update(&quiet)?;
+    Ok((suspended, resumed))
+}

@@ -1,0 +1,148 @@
+//! Saving: from checked files to versions.
+
+use std::collections::HashMap;
+
+use super::{Editor, Entry};
+use crate::Result;
+use crate::registry::Registry;
+use crate::schedule::{Difference, difference};
+use crate::settings::Versioning;
+use crate::source::{Report, Source, digest};
+use crate::store::record::words;
+use crate::store::{DisabledBy, FileRow, Json, StartText, Tx, VersionRow, WorkflowRow};
+use crate::time::Time;
+use crate::workflow::{Checked, Workflow, check};
+
+words! {
+    SaveOutcome {
+        Created = "created",
+        Updated = "updated",
+        Unchanged = "unchanged",
+    }
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Saved {
+    pub id: String,
+    pub version: i64,
+    pub outcome: SaveOutcome,
+    /// Whether this version is in effect.
+    pub published: bool,
+}
+
+/// Checks each file, and that no two have one id.
+pub fn check_all(
+    sources: impl IntoIterator<Item = Result<Source, Report>>,
+    registry: &Registry,
+    site_zone: &str,
+    now: Time,
+) -> Result<Vec<Result<Checked, Report>>> {
+    let (zone, mut seen) = (registry.zones.require(site_zone)?, HashMap::new());
+    let check_one = |source: Result<Source, Report>| {
+        let checked = check(source?, registry, &zone, now)?;
+        match seen.insert(checked.workflow.id.clone(), checked.source.name.clone()) {
+            Some(other) => Err(taken(&checked, other.display())),
+            None => Ok(checked),
+        }
+    };
+    Ok(sources.into_iter().map(check_one).collect())
+}
+
+pub(super) fn taken(checked: &Checked, by: impl std::fmt::Display) -> Report {
+    let message = format!("the id `{}` is also that of {by}", checked.workflow.id);
+    checked.refuse(checked.id_span, message, "give one of them another `id`")
+}
+
+/// Refuses a file that gives a trigger new timing with no slot ahead.
+pub fn refuse_past(tx: &mut Tx<'_>, registry: &Registry, checked: &Checked) -> Result<Option<Report>> {
+    if checked.ended.is_empty() {
+        return Ok(None);
+    }
+    let (id, zone) = (&checked.workflow.id, tx.settings()?.timezone);
+    let mut known = Vec::new();
+    if let Some(row) = tx.workflows_named([id])?.remove(id).filter(|row| !row.deleted) {
+        for number in row.published.into_iter().chain([row.saved]) {
+            known.extend(tx.version(id, number)?.definition.0.triggers);
+        }
+    }
+    let is_new = |id: &str| {
+        let mut new = checked.workflow.triggers.iter().filter(|trigger| trigger.id == id);
+        new.any(|new| known.iter().all(|old| difference(registry, &old.start, &new.start, &zone) == Difference::Timing))
+    };
+    Ok(checked.ended.iter().find(|trigger| is_new(&trigger.value)).map(|trigger| {
+        let message = format!("`{}` has no slot ahead, so it would never start", trigger.value);
+        checked.refuse(trigger.span, message, "choose a later time, or save it all the same with `--allow-past`")
+    }))
+}
+
+/// No two of the files have one id.
+pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<Vec<Saved>> {
+    let (mut editor, is_automatic) = (Editor::new(tx, registry)?, tx.settings()?.versioning == Versioning::Automatic);
+    let mut stored = tx.workflows_named(files.iter().map(|file| &file.workflow.id))?;
+    let row = |file: &Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
+    let mut entries = Entry::load(tx, files.iter().map(row).collect())?;
+    let (mut versions, mut applied, mut saved) = (Vec::new(), Vec::new(), Vec::new());
+    for (Checked { workflow, source, .. }, entry) in files.iter().zip(&mut entries) {
+        let path = source.path.display().to_string();
+        let whole = digest([&path, &source.text, &serde_json::json!(workflow).to_string()]);
+        let outcome = match &entry.row {
+            row if row.deleted => SaveOutcome::Created,
+            row if row.digest == whole => SaveOutcome::Unchanged,
+            _ => SaveOutcome::Updated,
+        };
+        if outcome != SaveOutcome::Unchanged {
+            describe(&mut entry.row, workflow, whole, &path);
+            versions.push(VersionRow {
+                workflow: workflow.id.clone(),
+                number: entry.row.saved,
+                saved_at: tx.now,
+                path: path.clone(),
+                definition: Json(workflow.clone()),
+                source: source.text.clone(),
+            });
+        }
+        let disabled_by = match (workflow.enabled, entry.row.disabled_by) {
+            (Some(true), _) => None,
+            (_, Some(DisabledBy::Operator)) => Some(DisabledBy::Operator),
+            (enabled, _) => enabled.map(|_| DisabledBy::File),
+        };
+        editor.set_disabled(entry, disabled_by);
+        editor.set_suspended(entry, false);
+        if is_automatic && entry.row.published != Some(entry.row.saved) {
+            editor.publish(entry, workflow);
+        }
+        let (id, version) = (workflow.id.clone(), entry.row.saved);
+        applied.push(FileRow { path, digest: Some(digest([&source.text])), workflow: Some(id.clone()), problem: None });
+        saved.push(Saved { id, version, outcome, published: entry.row.published == Some(version) });
+    }
+    tx.insert(&versions)?;
+    tx.put(&applied)?;
+    editor.store(tx, entries)?;
+    Ok(saved)
+}
+
+fn describe(row: &mut WorkflowRow, workflow: &Workflow, digest: String, path: &str) {
+    let starts = workflow.triggers.iter().map(|it| StartText { kind: it.start.kind.clone(), text: it.text.clone() });
+    (row.saved, row.digest, row.deleted, row.file) = (row.saved + 1, digest, false, path.into());
+    (row.label, row.starts) = (workflow.label.clone(), Json(starts.collect()));
+    if row.published.is_none() {
+        row.tenant.clone_from(&workflow.tenant);
+    }
+}
+
+fn unsaved(id: &str) -> WorkflowRow {
+    WorkflowRow {
+        id: id.into(),
+        saved: 0,
+        published: None,
+        digest: String::new(),
+        label: None,
+        starts: Json(Vec::new()),
+        tenant: None,
+        concurrency: None,
+        disabled_by: None,
+        suspended: false,
+        deleted: true,
+        file: String::new(),
+    }
+}

@@ -1,0 +1,147 @@
+//! The drain: finds the triggers that are due, plans each outside any transaction, and claims the slots.
+
+mod claim;
+mod upkeep;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::registry::Registry;
+use crate::schedule::{Cursor, Policy, Schedule, Slots};
+use crate::source::one_line;
+use crate::store::{BATCH, LedgerRow, Outcome, Store, TriggerRow, blocking};
+use crate::time::{Millis, Time};
+use claim::{Claimed, Planned};
+pub use upkeep::{behind_clock, note_stamps};
+
+/// Counts of the ledger rows that a drain wrote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Drained {
+    pub started: u64,
+    pub skipped: u64,
+    pub missed: u64,
+    pub failed: u64,
+}
+
+pub struct Drain {
+    store: Arc<Store>,
+    registry: Arc<Registry>,
+    /// Triggers of other start types are left to a process that has them.
+    kinds: Arc<[String]>,
+    has_checked_stamps: AtomicBool,
+}
+
+/// What a look at the store found.
+struct Due {
+    now: Time,
+    triggers: Vec<TriggerRow>,
+    next: Option<Time>,
+    has_clock_gone_back: bool,
+}
+
+impl Drain {
+    pub fn new(store: Arc<Store>, registry: Arc<Registry>) -> Self {
+        Self { kinds: registry.start_types().into(), store, registry, has_checked_stamps: AtomicBool::new(false) }
+    }
+
+    /// One whole drain, up to the time at which it began.
+    pub async fn once(&self) -> Result<Drained> {
+        let _lock = self.store.lock_drain().await;
+        let (mut drained, mut due) = (Drained::default(), self.first_look().await?);
+        while !due.triggers.is_empty() {
+            let until = due.now;
+            self.start(due, None, &mut drained).await?;
+            due = self.look(Some(until)).await?;
+        }
+        Ok(drained)
+    }
+
+    /// One batch, for `run`. Gives how long it is until more is due.
+    pub async fn batch(&self, up_since: Time) -> Result<Option<Millis>> {
+        let due = self.first_look().await?;
+        if due.triggers.is_empty() {
+            return Ok(due.next.map(|next| next - due.now));
+        }
+        let _lock = self.store.lock_drain().await;
+        self.start(due, Some(up_since), &mut Drained::default()).await?;
+        Ok(Some(Millis(0)))
+    }
+
+    async fn first_look(&self) -> Result<Due> {
+        if !self.has_checked_stamps.load(Ordering::Relaxed) {
+            upkeep::check_stamps(&self.store, &self.registry).await?;
+            self.has_checked_stamps.store(true, Ordering::Relaxed);
+        }
+        let due = self.look(None).await?;
+        if !due.has_clock_gone_back {
+            return Ok(due);
+        }
+        for warning in self.store.write(upkeep::pull_back).await? {
+            tracing::warn!("{warning}");
+        }
+        self.look(None).await
+    }
+
+    async fn look(&self, until: Option<Time>) -> Result<Due> {
+        let kinds = self.kinds.clone();
+        let look = self.store.read(move |tx| {
+            let now = until.unwrap_or(tx.now);
+            let next = tx.next_due(&kinds)?;
+            let triggers =
+                if next.is_some_and(|next| next <= now) { tx.due_triggers(now, &kinds)? } else { Vec::new() };
+            let has_clock_gone_back = tx.site()?.latest_cursor() > now + Cursor::LEEWAY;
+            Ok(Due { now, triggers, next, has_clock_gone_back })
+        });
+        look.await
+    }
+
+    async fn start(&self, due: Due, up_since: Option<Time>, drained: &mut Drained) -> Result<()> {
+        let registry = self.registry.clone();
+        let plans = blocking(move || plan(&registry, due, up_since)).await;
+        let registry = self.registry.clone();
+        let Claimed { ledger, faults } = self.store.write(move |tx| claim::claim(tx, &registry, plans)).await?;
+        for (workflow, fault) in faults {
+            tracing::error!(workflow, "{}", one_line(&fault));
+        }
+        for row in ledger {
+            log(&row);
+            *match row.outcome {
+                Outcome::Started => &mut drained.started,
+                Outcome::Skipped => &mut drained.skipped,
+                Outcome::Missed => &mut drained.missed,
+                Outcome::Failed => &mut drained.failed,
+            } += 1;
+        }
+        Ok(())
+    }
+}
+
+fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Time>) -> Vec<Planned> {
+    // A long backlog gets its share of the batch, so that it holds up no other trigger.
+    let most = BATCH.div_ceil(triggers.len());
+    let plan_one = |trigger: TriggerRow| {
+        let policy = Policy { on_missed: trigger.start.0.on_missed, grace: trigger.start.0.grace, up_since, most };
+        let plan = Schedule::of(registry, &trigger).and_then(|schedule| {
+            let plan = trigger.position().drain(&schedule, policy, now)?;
+            let next = schedule.next(plan.due.last().map_or(plan.cursor.at, |slot| slot.at))?.map(|slot| slot.at);
+            // A plugin whose two answers disagree must not keep the drain spinning.
+            Ok((next.map(|next| if plan.due.is_empty() { next.max(now + Millis(1)) } else { next }), plan))
+        });
+        Planned { trigger, plan, now }
+    };
+    triggers.into_iter().map(plan_one).collect()
+}
+
+fn log(row: &LedgerRow) {
+    let (workflow, slot) = (row.workflow.as_str(), row.last_slot());
+    match (row.outcome, row.first_slot().filter(|first| *first != slot)) {
+        (Outcome::Started, _) => tracing::info!(workflow, instance = row.instance, "slot {slot} started"),
+        (Outcome::Skipped, _) => tracing::info!(workflow, "slot {slot} skipped: {}", row.reason()),
+        (Outcome::Failed, _) => tracing::error!(workflow, "slot {slot} failed: {}", row.reason()),
+        (Outcome::Missed, None) => tracing::warn!(workflow, "slot {slot} missed: {}", row.reason()),
+        (Outcome::Missed, Some(first)) => tracing::warn!(workflow, "slots {first} to {slot} missed: {}", row.reason()),
+    }
+}

@@ -1,0 +1,62 @@
+//! Keeps the stored cursors and next slots true when the clock, the zone data or a plugin changes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::registry::Registry;
+use crate::schedule::Cursor;
+use crate::store::{AT_ONCE, Store, TriggerRow, Tx};
+use crate::time::Time;
+
+/// The stamp of a start type whose next slots were worked out by plugins that differ.
+const MIXED: &str = "mixed";
+
+/// Records which plugins have just worked out these triggers' next slots.
+pub fn note_stamps(tx: &mut Tx<'_>, registry: &Registry, triggers: &[TriggerRow]) -> Result<()> {
+    for kind in triggers.iter().map(|trigger| trigger.kind.as_str()).collect::<BTreeSet<_>>() {
+        let Some(plugin) = registry.plugin(kind) else { continue };
+        match tx.site()?.stamp(kind) {
+            None => tx.set_stamp(kind, &plugin.stamp)?,
+            Some(stored) if stored != plugin.stamp && stored != MIXED => tx.set_stamp(kind, MIXED)?,
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// Once for each process, so that two releases that run side by side do not undo each other's work for ever.
+pub async fn check_stamps(store: &Store, registry: &Arc<Registry>) -> Result<()> {
+    let site = store.read(|tx| tx.site().cloned()).await?;
+    let stale = registry.plugins().filter(|(kind, plugin)| site.stamp(kind).is_some_and(|stamp| stamp != plugin.stamp));
+    for (kind, stamp) in stale.map(|(kind, plugin)| (kind.to_owned(), plugin.stamp.clone())).collect::<Vec<_>>() {
+        store.write(move |tx| tx.forget_next_slots(&kind).and_then(|()| tx.set_stamp(&kind, &stamp))).await?;
+    }
+    Ok(())
+}
+
+/// Pulls back the cursors that are far ahead of the clock, and gives a warning for each.
+pub fn pull_back(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+    let (now, mut latest) = (tx.now, tx.now);
+    let (mut pulled, mut warnings) = (Vec::new(), Vec::new());
+    for mut trigger in tx.triggers_ahead_of(now)? {
+        let Some(cursor) = trigger.position().pulled_back(now) else {
+            latest = latest.max(trigger.cursor);
+            continue;
+        };
+        let (workflow, ahead) = (&trigger.workflow, trigger.cursor);
+        warnings.push(format!("the clock has gone back: the cursor of `{workflow}` is pulled from {ahead} to {now}"));
+        trigger.move_to(cursor);
+        pulled.push(TriggerRow { due_at: Some(AT_ONCE), ..trigger });
+    }
+    tx.move_cursors(pulled)?;
+    tx.set_latest_cursor(latest)?;
+    Ok(warnings)
+}
+
+/// The triggers whose cursor is far ahead and must stay, because the clock is earlier than their last save.
+pub fn behind_clock(tx: &mut Tx<'_>) -> Result<Vec<TriggerRow>> {
+    let (now, limit): (Time, _) = (tx.now, tx.now + Cursor::LEEWAY);
+    let ahead = if tx.site()?.latest_cursor() > limit { tx.triggers_ahead_of(limit)? } else { Vec::new() };
+    Ok(ahead.into_iter().filter(|trigger| trigger.position().pulled_back(now).is_none()).collect())
+}

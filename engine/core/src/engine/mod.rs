@@ -1,0 +1,102 @@
+//! The one facade that the command line, the API and the pages all go through.
+
+mod health;
+mod instances;
+mod running;
+mod slots;
+mod workflows;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub use instances::{StartRequest, TestRequest};
+pub use slots::NextRequest;
+
+use crate::Result;
+use crate::drain::Drain;
+use crate::registry::Registry;
+use crate::runner::Shared;
+use crate::settings::SiteSettings;
+use crate::step::Secrets;
+use crate::store::{BATCH, Store, Tx};
+use crate::time::{Clock, Time};
+use crate::view::Page;
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Engine {
+    shared: Arc<Shared>,
+    drain: Arc<Drain>,
+    opened_at: Time,
+}
+
+impl Engine {
+    /// A store that is not there is created by the first call that has something to keep. `None` keeps nothing.
+    pub async fn open(store: Option<&Path>, registry: Registry, clock: Clock) -> Result<Self> {
+        Self::with(store, Arc::new(registry), Arc::new(Secrets::from_environment()), clock).await
+    }
+
+    async fn with(store: Option<&Path>, registry: Arc<Registry>, secrets: Arc<Secrets>, clock: Clock) -> Result<Self> {
+        let zone = registry.zones.machine().unwrap_or_else(|| SiteSettings::default().timezone);
+        let store = Arc::new(Store::open(store, clock, zone).await?);
+        let (opened_at, drain) = (store.read(|tx| Ok(tx.now)).await?, Drain::new(store.clone(), registry.clone()));
+        let shared = Arc::new(Shared { store, registry, secrets, definitions: Default::default() });
+        Ok(Self { shared, drain: Arc::new(drain), opened_at })
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.shared.registry
+    }
+
+    /// Makes the store if it is not there yet.
+    pub async fn create(&self) -> Result<()> {
+        self.shared.store.create().await
+    }
+
+    /// Wakes when any process has changed the store.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.shared.store.changes()
+    }
+
+    pub async fn settings(&self) -> Result<SiteSettings> {
+        self.read(|tx, _| tx.settings()).await
+    }
+
+    /// Gives the value as it is stored.
+    pub async fn configure(&self, key: &str, value: &str) -> Result<String> {
+        let (key, value) = (key.to_owned(), SiteSettings::tidy(key, value, &self.registry().zones)?);
+        self.create().await?;
+        self.write(move |tx, shared| crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value))
+            .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.shared.clone();
+        self.shared.store.read(move |tx| work(tx, &shared)).await
+    }
+
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.shared.clone();
+        self.shared.store.write(move |tx| work(tx, &shared)).await
+    }
+}
+
+/// One page of a list. `fetch` gets where to begin, if not where the query says, and how many rows are wanted.
+fn page<R, P: Clone>(
+    limit: usize,
+    position: impl Fn(&R) -> P,
+    mut fetch: impl FnMut(Option<P>, usize) -> Result<Vec<R>>,
+) -> Result<Page<R, P>> {
+    let items = fetch(None, limit.clamp(1, BATCH))?;
+    let last = items.last().map(position);
+    let has_more = last.is_some() && !fetch(last.clone(), 1)?.is_empty();
+    Ok(Page { items, next: last.filter(|_| has_more) })
+}

@@ -1,0 +1,97 @@
+//! Slots to come, and what became of past ones.
+
+use super::{Engine, page};
+use crate::registry::Registry;
+use crate::schedule::{Schedule, Slots};
+use crate::source::Source;
+use crate::store::{LedgerQuery, LedgerRow, Tx, blocking};
+use crate::time::Time;
+use crate::view::{ComingSlot, Page, SlotView};
+use crate::workflow::Workflow;
+use crate::{Error, Result, limits};
+
+#[derive(Clone, Debug, Default)]
+pub struct NextRequest {
+    /// As it was typed. `None` is now.
+    pub after: Option<String>,
+    pub count: usize,
+    /// Stands in for the site's.
+    pub timezone: Option<String>,
+}
+
+impl NextRequest {
+    /// The site's zone, and the time to look after.
+    fn resolve(&self, tx: &mut Tx<'_>, registry: &Registry) -> Result<(String, Time)> {
+        if self.count > limits::COMING_SLOTS {
+            return Err(Error::Invalid(format!("at most {} coming slots can be asked for", limits::COMING_SLOTS)));
+        }
+        let zone = registry.zones.require(&self.timezone.clone().unwrap_or(tx.settings()?.timezone))?;
+        let after = self.after.as_ref().map(|after| Time::parse(after, Some(&zone))).transpose();
+        Ok((zone.name().into(), after.map_err(Error::Invalid)?.unwrap_or(tx.now)))
+    }
+}
+
+impl Engine {
+    /// The coming slots of the version in effect, whether or not the workflow is enabled.
+    pub async fn next(&self, id: &str, request: NextRequest) -> Result<Vec<ComingSlot>> {
+        let id = id.to_owned();
+        let next = self.read(move |tx, shared| {
+            let (zone, after) = request.resolve(tx, &shared.registry)?;
+            let row = tx.workflow(&id)?;
+            let schedules = tx.triggers_of([row.id])?.into_iter().map(|trigger| {
+                let start = &trigger.start.0;
+                Ok((trigger.id, Schedule::new(&shared.registry, start, start.zone(&zone), trigger.anchor)?))
+            });
+            coming(&schedules.collect::<Result<Vec<_>, _>>().map_err(Error::Conflict)?, after, request.count)
+        });
+        next.await
+    }
+
+    /// The slots that a source would have if it were saved at `after`.
+    pub async fn preview(&self, source: Source, request: NextRequest) -> Result<Vec<ComingSlot>> {
+        let count = request.count;
+        let (zone, after) = self.read(move |tx, shared| request.resolve(tx, &shared.registry)).await?;
+        let (checked, registry) = (self.check_one(source, Some(zone.clone())).await?, self.shared.registry.clone());
+        blocking(move || coming(&schedules(&registry, &checked.workflow, &zone, after)?, after, count)).await
+    }
+
+    /// The ledger, newest first.
+    pub async fn slots(&self, query: LedgerQuery) -> Result<Page<SlotView, i64>> {
+        let list = self.read(move |tx, _| {
+            tx.workflow_or_deleted(&query.workflow)?;
+            let fetch = |before: Option<_>, limit| {
+                tx.ledger(&LedgerQuery { before: before.or(query.before), limit, ..query.clone() })
+            };
+            let Page { items, next } = page(query.limit, |row: &LedgerRow| row.id, fetch)?;
+            Ok(Page { items: items.into_iter().map(Into::into).collect(), next })
+        });
+        list.await
+    }
+}
+
+/// Each trigger that has slots, by its id.
+pub(super) fn schedules(
+    registry: &Registry,
+    workflow: &Workflow,
+    zone: &str,
+    anchor: Time,
+) -> Result<Vec<(String, Schedule)>> {
+    let scheduled = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots());
+    let parsed =
+        scheduled.map(|it| Ok((it.id.clone(), Schedule::new(registry, &it.start, it.start.zone(zone), anchor)?)));
+    parsed.collect::<Result<_, _>>().map_err(Error::Conflict)
+}
+
+/// The first slots of all the triggers together.
+pub(super) fn coming(schedules: &[(String, Schedule)], after: Time, count: usize) -> Result<Vec<ComingSlot>> {
+    let next = |schedule: &Schedule, after| schedule.next(after).map_err(Error::Conflict);
+    let mut heads = schedules.iter().map(|(_, schedule)| next(schedule, after)).collect::<Result<Vec<_>>>()?;
+    let mut slots = Vec::new();
+    while slots.len() < count {
+        let earliest = heads.iter().enumerate().filter_map(|(at, slot)| Some((at, (*slot)?))).min_by_key(|it| it.1.at);
+        let Some((at, slot)) = earliest else { break };
+        slots.push(ComingSlot { trigger: schedules[at].0.clone(), slot });
+        heads[at] = if slots.len() < count { next(&schedules[at].1, slot.at)? } else { None };
+    }
+    Ok(slots)
+}

@@ -1,0 +1,40 @@
+//! Runs instances. Steps run under leases, outside any transaction; all else about an instance happens inside one.
+
+mod admission;
+mod attempt;
+mod definitions;
+mod instance;
+mod leases;
+mod orders;
+mod progress;
+mod seats;
+mod turn;
+mod values;
+mod worker;
+
+use std::sync::Arc;
+
+pub use admission::{Admission, NewInstance, Refusal, release_held};
+pub use definitions::Definitions;
+pub use orders::{cancel, retry, signal};
+pub use progress::{Progress, State};
+pub use worker::work;
+
+use crate::registry::Registry;
+use crate::step::Secrets;
+use crate::store::Store;
+
+/// What all of a process's work on instances has in common.
+pub struct Shared {
+    pub store: Arc<Store>,
+    pub registry: Arc<Registry>,
+    pub secrets: Arc<Secrets>,
+    pub definitions: Definitions,
+}
+
+/// Which instances a worker runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    All,
+    Only(i64),
+}

@@ -1,0 +1,98 @@
+//! All that the store asks of a database. Every call may block.
+//!
+//! The queries are written once, in the SQL that all the databases share, with two marks that each one rewrites:
+//! `?1` is a parameter, and `IN [?1]` tests against a list parameter.
+
+use std::ops::ControlFlow;
+use std::sync::Weak;
+
+use tokio::sync::watch;
+
+use super::{Cell, Table};
+use crate::Result;
+use crate::time::Time;
+
+/// Holds a lock until it is dropped, or its process dies.
+pub type Guard = Box<dyn Send + Sync>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Sees one snapshot, and holds up nobody.
+    Read,
+    /// Runs alone among the writers of all processes, and is durable once it commits.
+    Write,
+}
+
+/// Whether the process behind a lease still exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Alive,
+    Gone,
+    /// It is on another machine.
+    Unknown,
+}
+
+pub trait Database: Send + Sync {
+    /// For messages. It holds no password.
+    fn name(&self) -> String;
+
+    /// Whether a store has been created here. Anything else that is here, a newer store too, is an error.
+    fn exists(&self) -> Result<bool>;
+
+    /// Opens a connection, and makes the place for a store if there is none.
+    fn connect(&self) -> Result<Box<dyn Connection>>;
+
+    /// How many connections may read beside the one that writes.
+    fn readers(&self) -> usize;
+
+    /// Waits for other drains. It only saves work, so it gives up after a while, and the drain goes on without it.
+    fn lock_drain(&self) -> Option<Guard>;
+
+    /// Makes [`presence`](Self::presence) say that this worker is alive, until the guard is dropped.
+    fn announce(&self, worker: i64) -> Result<Guard>;
+
+    fn presence(&self, worker: i64) -> Presence;
+
+    /// Tells `changes` soon after any other process commits, for as long as it exists.
+    fn watch(&self, changes: Weak<watch::Sender<()>>);
+}
+
+/// How a batch of rows meets those that are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// A key that is taken is an error.
+    Insert,
+    /// A key that is not there is passed over.
+    Update,
+    /// Inserts or updates.
+    Put,
+    Delete,
+}
+
+pub trait Connection: Send {
+    /// Gives the database's own time, if it has a clock that all machines must follow.
+    fn begin(&mut self, access: Access) -> Result<Option<Time>>;
+
+    fn commit(&mut self, has_written: bool) -> Result<()>;
+
+    fn rollback(&mut self) -> Result<()>;
+
+    /// Brings the tables up to this release, inside a write transaction. Gives whether there were none before.
+    fn migrate(&mut self) -> Result<bool>;
+
+    /// Whether [`migrate`](Self::migrate) has nothing to do.
+    fn is_migrated(&mut self) -> Result<bool>;
+
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Cell],
+        row: &mut dyn FnMut(Vec<Cell>) -> ControlFlow<()>,
+    ) -> Result<()>;
+
+    /// Gives how many rows it changed.
+    fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64>;
+
+    /// No two of the rows have the same key.
+    fn change(&mut self, change: Change, table: &Table, rows: &mut dyn Iterator<Item = Vec<Cell>>) -> Result<()>;
+}

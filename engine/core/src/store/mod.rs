@@ -1,0 +1,189 @@
+//! Where everything is kept. The rules run as closures inside transactions, so they are the same on every database.
+
+mod database;
+pub(crate) mod record;
+mod sqlite;
+mod tables;
+mod tx;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+
+use tokio::sync::{Semaphore, watch};
+
+use database::{Access, Connection, Database};
+pub use database::{Guard, Presence};
+pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
+use sqlite::Sqlite;
+pub use tables::*;
+pub use tx::{BATCH, Tx};
+
+use crate::time::Clock;
+use crate::{Error, Result};
+
+pub struct Store {
+    real: Lanes,
+    /// An empty store that stands in until the real one is created, so that reading creates nothing.
+    blank: Lanes,
+    exists: AtomicBool,
+    /// The zone that a new site gets.
+    first_zone: String,
+    clock: Clock,
+    changes: Arc<watch::Sender<()>>,
+    watching: Once,
+}
+
+impl Store {
+    /// `None` is a store in memory, which ends with the process.
+    pub async fn open(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
+        let database: Arc<dyn Database> = Arc::new(location.map_or(Sqlite::Memory, |path| Sqlite::File(path.into())));
+        let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::Memory)));
+        let exists = blocking(move || database.exists()).await?;
+        let changes = Arc::new(watch::Sender::new(()));
+        let store = Self { real, blank, exists: exists.into(), first_zone, clock, changes, watching: Once::new() };
+        store.prepare(store.lanes()).await?;
+        Ok(store)
+    }
+
+    /// Makes the store if it is not there yet.
+    pub async fn create(&self) -> Result<()> {
+        if !self.exists() {
+            self.prepare(&self.real).await?;
+            self.exists.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    async fn prepare(&self, lanes: &Lanes) -> Result<()> {
+        let (zone, is_rehearsal) = (self.first_zone.clone(), self.clock.is_held());
+        if !self.transact(lanes, Access::Read, |tx| tx.connection.is_migrated()).await? {
+            let migrate = move |tx: &mut Tx<'_>| match tx.connection.migrate()? {
+                true => tx.found_site(&zone, is_rehearsal),
+                false => Ok(()),
+            };
+            self.transact(lanes, Access::Write, migrate).await?;
+        }
+        if is_rehearsal && !self.transact(lanes, Access::Read, |tx| Ok(tx.site()?.is_rehearsal())).await? {
+            return Err(Error::Conflict(format!(
+                "{} follows the real clock, so `--now` could spend its slots; rehearse with a new `--store`",
+                lanes.database.name()
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn exists(&self) -> bool {
+        self.exists.load(Ordering::Acquire)
+    }
+
+    pub fn name(&self) -> String {
+        self.real.database.name()
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    fn lanes(&self) -> &Lanes {
+        if self.exists() { &self.real } else { &self.blank }
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(self.lanes(), Access::Read, work).await
+    }
+
+    /// Commits all of the work, or none of it if it fails.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(self.lanes(), Access::Write, work).await
+    }
+
+    async fn transact<T: Send + 'static>(
+        &self,
+        lanes: &Lanes,
+        access: Access,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lane = lanes.readers.as_ref().filter(|_| access == Access::Read).unwrap_or(&lanes.writer).clone();
+        let permit = lane.turns.clone().acquire_owned().await.expect("a lane is never closed");
+        let (database, clock, changes) = (lanes.database.clone(), self.clock.clone(), self.changes.clone());
+        blocking(move || {
+            let _permit = permit;
+            let idle = lane.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+            let mut connection = idle.map_or_else(|| database.connect(), Ok)?;
+            let own_time = connection.begin(access)?;
+            let now = own_time.filter(|_| !clock.is_held()).unwrap_or_else(|| clock.now());
+            let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now };
+            let result = work(&mut tx);
+            let has_written = tx.has_written;
+            let result = result.and_then(|value| connection.commit(has_written).map(|()| value));
+            if result.is_ok() || connection.rollback().is_ok() {
+                lane.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+            }
+            if result.is_ok() && has_written {
+                changes.send_replace(());
+            }
+            result
+        })
+        .await
+    }
+
+    /// Wakes when this process or another has committed something.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        if self.exists() {
+            self.watching.call_once(|| self.real.database.watch(Arc::downgrade(&self.changes)));
+        }
+        self.changes.subscribe()
+    }
+
+    pub async fn lock_drain(&self) -> Option<Guard> {
+        let database = self.lanes().database.clone();
+        blocking(move || database.lock_drain()).await
+    }
+
+    pub async fn announce(&self, worker: i64) -> Result<Guard> {
+        let database = self.lanes().database.clone();
+        blocking(move || database.announce(worker)).await
+    }
+
+    /// Tells whether a worker's process still exists. It can be called inside a transaction.
+    pub fn presence(&self) -> impl Fn(i64) -> Presence + Send + 'static {
+        let database = self.lanes().database.clone();
+        move |worker| database.presence(worker)
+    }
+}
+
+/// Readers have connections of their own, so that no amount of reading makes a slot late.
+struct Lanes {
+    database: Arc<dyn Database>,
+    writer: Arc<Lane>,
+    readers: Option<Arc<Lane>>,
+}
+
+struct Lane {
+    turns: Arc<Semaphore>,
+    idle: Mutex<Vec<Box<dyn Connection>>>,
+}
+
+impl Lanes {
+    fn new(database: Arc<dyn Database>) -> Self {
+        let lane = |width| Arc::new(Lane { turns: Arc::new(Semaphore::new(width)), idle: Mutex::default() });
+        Self { writer: lane(1), readers: Some(database.readers()).filter(|width| *width > 0).map(lane), database }
+    }
+}
+
+/// Runs work that may block, away from the threads that keep time.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop this task too.
+        Err(_) => std::future::pending().await,
+    }
+}

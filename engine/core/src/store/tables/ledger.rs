@@ -1,0 +1,119 @@
+//! What became of each slot, and why.
+
+use std::collections::HashSet;
+
+use crate::Result;
+use crate::schedule::{Cause, Missed};
+use crate::store::record::{record, words};
+use crate::store::tx::Filter;
+use crate::store::{Cell, Column, TriggerRow, Tx};
+use crate::time::{Slot, Time};
+
+words! {
+    /// All but `missed` spend their slot.
+    Outcome {
+        Started = "started",
+        Skipped = "skipped",
+        Missed = "missed",
+        Failed = "failed",
+    }
+}
+
+record! {
+    LedgerRow in "ledger", key 1 {
+        id: i64,
+        workflow: String,
+        trigger: String,
+        /// Of a missed stretch, its last slot.
+        slot: Time,
+        slot_offset: i32,
+        /// The first slot of a missed stretch.
+        first: Option<Time>,
+        first_offset: Option<i32>,
+        outcome: Outcome,
+        cause: Cause,
+        /// What the reason names: a grace, an instance or a limit.
+        detail: Option<String>,
+        instance: Option<i64>,
+        written_at: Time,
+    }
+}
+
+impl LedgerRow {
+    /// It gets its id and its time from [`Tx::write_ledger`].
+    pub fn new(trigger: &TriggerRow, slot: Slot, outcome: Outcome, cause: Cause) -> Self {
+        Self {
+            id: 0,
+            workflow: trigger.workflow.clone(),
+            trigger: trigger.id.clone(),
+            slot: slot.at,
+            slot_offset: slot.offset,
+            first: None,
+            first_offset: None,
+            outcome,
+            cause,
+            detail: None,
+            instance: None,
+            written_at: Time(0),
+        }
+    }
+
+    pub fn missed(trigger: &TriggerRow, Missed { from, to, cause }: Missed) -> Self {
+        let detail = trigger.start.0.grace.filter(|_| cause == Cause::Late).map(|grace| grace.to_string());
+        let row = Self::new(trigger, to, Outcome::Missed, cause);
+        Self { first: Some(from.at), first_offset: Some(from.offset), detail, ..row }
+    }
+
+    pub fn last_slot(&self) -> Slot {
+        Slot { at: self.slot, offset: self.slot_offset }
+    }
+
+    pub fn first_slot(&self) -> Option<Slot> {
+        Some(Slot { at: self.first?, offset: self.first_offset? })
+    }
+
+    pub fn reason(&self) -> String {
+        self.cause.reason(self.detail.as_deref().unwrap_or_default())
+    }
+}
+
+/// Which rows to list, newest first.
+#[derive(Clone, Debug, Default)]
+pub struct LedgerQuery {
+    pub workflow: String,
+    pub before: Option<i64>,
+    pub limit: usize,
+}
+
+impl Tx<'_> {
+    pub fn write_ledger(&mut self, rows: &mut [LedgerRow]) -> Result<()> {
+        for (id, row) in (self.take_numbers("ledger", rows.len())?..).zip(&mut *rows) {
+            (row.id, row.written_at) = (id, self.now);
+        }
+        self.insert(rows)
+    }
+
+    /// Which of these slots are spent, each as workflow, trigger and time. It may give others too.
+    pub fn spent(&mut self, slots: &[(&str, Time)]) -> Result<HashSet<(String, String, Time)>> {
+        let (Some(first), Some(last)) = (slots.iter().map(|it| it.1).min(), slots.iter().map(|it| it.1).max()) else {
+            return Ok(HashSet::new());
+        };
+        let select = "SELECT workflow, trigger, slot FROM ledger WHERE outcome <> 'missed'";
+        // A herd shares one slot, and is found by name. Scattered slots are few at any one time.
+        let rows = if first == last {
+            let parameters = [first.cell(), Cell::texts(slots.iter().map(|it| it.0))];
+            self.query(&format!("{select} AND slot = ?1 AND workflow IN [?2]"), &parameters)?
+        } else {
+            let times: HashSet<_> = slots.iter().map(|it| it.1.0).collect();
+            let parameters = [Cell::Ints(times.into_iter().collect()), Cell::texts(slots.iter().map(|it| it.0))];
+            self.query(&format!("{select} AND slot IN [?1] AND workflow || '' IN [?2]"), &parameters)?
+        };
+        Ok(rows.into_iter().collect())
+    }
+
+    pub fn ledger(&mut self, query: &LedgerQuery) -> Result<Vec<LedgerRow>> {
+        let mut filter =
+            Filter::default().and("workflow = ?", Some(query.workflow.clone())).and("id < ?", query.before);
+        self.select(&filter.clause("id DESC", query.limit), &filter.parameters)
+    }
+}

@@ -1,0 +1,106 @@
+//! The site's settings, and the engine's own notes, whose keys have a dot.
+
+use std::collections::BTreeMap;
+
+use crate::settings::SiteSettings;
+use crate::store::Tx;
+use crate::store::record::record;
+use crate::time::Time;
+use crate::{Error, Result};
+
+const UID: &str = "site.uid";
+const REHEARSAL: &str = "site.rehearsal";
+const LATEST_CURSOR: &str = "cursor.latest";
+
+record! {
+    SettingRow in "settings", key 1 {
+        key: String,
+        value: String,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub settings: SiteSettings,
+    stored: BTreeMap<String, String>,
+}
+
+impl Site {
+    /// Tells this site from every other.
+    pub fn uid(&self) -> &str {
+        self.stored.get(UID).map_or("", String::as_str)
+    }
+
+    /// Whether it was created under a held clock.
+    pub fn is_rehearsal(&self) -> bool {
+        self.stored.contains_key(REHEARSAL)
+    }
+
+    /// No cursor is later. It tells a drain whether the clock has gone back, without a look at each trigger.
+    pub fn latest_cursor(&self) -> Time {
+        Time(self.number(LATEST_CURSOR))
+    }
+
+    /// The stamp of the plugin that worked out the stored next slots of a start type.
+    pub fn stamp(&self, kind: &str) -> Option<&str> {
+        self.stored.get(&format!("stamp.{kind}")).map(String::as_str)
+    }
+
+    fn number(&self, key: &str) -> i64 {
+        self.stored.get(key).and_then(|number| number.parse().ok()).unwrap_or(0)
+    }
+}
+
+pub fn random() -> Result<u64> {
+    getrandom::u64().map_err(|error| Error::Store(format!("the system gives no random numbers: {error}")))
+}
+
+impl Tx<'_> {
+    pub fn site(&mut self) -> Result<&Site> {
+        let site = match self.site.take() {
+            Some(site) => site,
+            None => {
+                let stored = self.select::<SettingRow>("", &[])?.into_iter().map(|row| (row.key, row.value)).collect();
+                Site { settings: SiteSettings::from_stored(&stored), stored }
+            }
+        };
+        Ok(self.site.insert(site))
+    }
+
+    pub fn settings(&mut self) -> Result<SiteSettings> {
+        Ok(self.site()?.settings.clone())
+    }
+
+    pub fn set(&mut self, key: &str, value: impl ToString) -> Result<()> {
+        let row = SettingRow { key: key.into(), value: value.to_string() };
+        if let Some(site) = &mut self.site {
+            site.stored.insert(row.key.clone(), row.value.clone());
+            site.settings = SiteSettings::from_stored(&site.stored);
+        }
+        self.put(&[row])
+    }
+
+    pub(in crate::store) fn found_site(&mut self, zone: &str, is_rehearsal: bool) -> Result<()> {
+        self.set(UID, format!("{:016x}{:016x}", random()?, random()?))?;
+        self.set("timezone", zone)?;
+        if is_rehearsal { self.set(REHEARSAL, true) } else { Ok(()) }
+    }
+
+    pub fn set_latest_cursor(&mut self, cursor: Time) -> Result<()> {
+        if self.site()?.latest_cursor() == cursor { Ok(()) } else { self.set(LATEST_CURSOR, cursor.0) }
+    }
+
+    pub fn set_stamp(&mut self, kind: &str, stamp: &str) -> Result<()> {
+        self.set(&format!("stamp.{kind}"), stamp)
+    }
+
+    /// Gives the first of `count` numbers in a row that the series has never given, however much is pruned.
+    pub fn take_numbers(&mut self, series: &str, count: usize) -> Result<i64> {
+        let key = format!("last.{series}");
+        let last = self.site()?.number(&key);
+        if count > 0 {
+            self.set(&key, last.saturating_add_unsigned(count as u64))?;
+        }
+        Ok(last + 1)
+    }
+}

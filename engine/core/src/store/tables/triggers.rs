@@ -1,0 +1,136 @@
+//! The triggers that are in effect, each with its cursor.
+
+use crate::Result;
+use crate::schedule::Cursor;
+use crate::store::record::record;
+use crate::store::{BATCH, Cell, Column, Json, Tx};
+use crate::time::Time;
+use crate::workflow::Start;
+
+/// As `due_at` or `wake_at`: as soon as can be, whatever the clock says.
+pub const AT_ONCE: Time = Time(0);
+
+record! {
+    TriggerRow in "triggers", key 2 {
+        workflow: String,
+        id: String,
+        kind: String,
+        start: Json<Start>,
+        /// Its own, or the site's.
+        zone: String,
+        anchor: Time,
+        active: bool,
+        cursor: Time,
+        floor: Time,
+        pending: bool,
+        /// When a drain must next look at it: as a rule, its next slot.
+        due_at: Option<Time>,
+        /// Why its slots are not starting.
+        fault: Option<String>,
+        /// Never the same after a write, so that a drain can tell that its plan is stale.
+        revision: i64,
+    }
+}
+
+record! {
+    /// The part of a trigger that a drain writes.
+    CursorRow in "triggers", key 2 {
+        workflow: String,
+        id: String,
+        cursor: Time,
+        floor: Time,
+        pending: bool,
+        due_at: Option<Time>,
+        fault: Option<String>,
+        revision: i64,
+    }
+}
+
+impl TriggerRow {
+    pub fn position(&self) -> Cursor {
+        Cursor { at: self.cursor, floor: self.floor, is_pending: self.pending }
+    }
+
+    pub fn move_to(&mut self, cursor: Cursor) {
+        (self.cursor, self.floor, self.pending) = (cursor.at, cursor.floor, cursor.is_pending);
+    }
+}
+
+impl Tx<'_> {
+    pub fn triggers_of(&mut self, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<TriggerRow>> {
+        self.select("WHERE workflow IN [?1] ORDER BY workflow, id", &[Cell::texts(workflows)])
+    }
+
+    /// Each trigger's workflow, id and revision.
+    pub fn revisions(
+        &mut self,
+        workflows: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<(String, String, i64)>> {
+        self.query("SELECT workflow, id, revision FROM triggers WHERE workflow IN [?1]", &[Cell::texts(workflows)])
+    }
+
+    /// A batch of those of these start types that are due, the longest due first.
+    pub fn due_triggers(&mut self, until: Time, kinds: &[String]) -> Result<Vec<TriggerRow>> {
+        let clause = "WHERE due_at <= ?1 AND kind IN [?2] ORDER BY due_at, workflow, id LIMIT ?3";
+        self.select_some(clause, &[until.cell(), Cell::texts(kinds), Cell::count(BATCH)])
+    }
+
+    pub fn next_due(&mut self, kinds: &[String]) -> Result<Option<Time>> {
+        let sql = "SELECT due_at FROM triggers WHERE due_at IS NOT NULL AND kind IN [?1] ORDER BY due_at LIMIT 1";
+        self.value(sql, &[Cell::texts(kinds)])
+    }
+
+    pub fn triggers_in_zone(&mut self, zone: &str) -> Result<Vec<TriggerRow>> {
+        self.select("WHERE zone = ?1", &[Cell::text(zone)])
+    }
+
+    pub fn triggers_ahead_of(&mut self, time: Time) -> Result<Vec<TriggerRow>> {
+        self.select("WHERE cursor > ?1 AND active = 1 ORDER BY workflow, id", &[time.cell()])
+    }
+
+    /// Those with a fault, and those of a start type that is not one of `kinds`.
+    pub fn troubled_triggers(&mut self, kinds: &[String]) -> Result<Vec<TriggerRow>> {
+        self.select("WHERE fault IS NOT NULL OR NOT (kind IN [?1]) ORDER BY workflow, id", &[Cell::texts(kinds)])
+    }
+
+    /// The workflow and the slot that have waited longest for a drain.
+    pub fn longest_due(&mut self, kinds: &[String]) -> Result<Option<(String, Time)>> {
+        let sql = "SELECT workflow, due_at FROM triggers WHERE due_at > 0 AND kind IN [?1] ORDER BY due_at LIMIT 1";
+        Ok(self.query(sql, &[Cell::texts(kinds)])?.pop())
+    }
+
+    /// Has the next drain work out again the next slot of each trigger of this start type.
+    pub fn forget_next_slots(&mut self, kind: &str) -> Result<()> {
+        let revision = self.take_numbers("revision", 1)?;
+        let sql = "UPDATE triggers SET due_at = 0, revision = ?2 WHERE kind = ?1 AND active = 1";
+        self.execute(sql, &[Cell::text(kind), revision.cell()]).map(drop)
+    }
+
+    pub fn put_triggers(&mut self, rows: &mut [TriggerRow]) -> Result<()> {
+        let revision = self.revise(rows.iter().map(|row| row.cursor).max())?;
+        rows.iter_mut().for_each(|row| row.revision = revision);
+        self.put(rows)
+    }
+
+    pub fn move_cursors(&mut self, rows: Vec<TriggerRow>) -> Result<()> {
+        let revision = self.revise(rows.iter().map(|row| row.cursor).max())?;
+        let part = |TriggerRow { workflow, id, cursor, floor, pending, due_at, fault, .. }| CursorRow {
+            workflow,
+            id,
+            cursor,
+            floor,
+            pending,
+            due_at,
+            fault,
+            revision,
+        };
+        self.update(&rows.into_iter().map(part).collect::<Vec<_>>())
+    }
+
+    fn revise(&mut self, latest_cursor: Option<Time>) -> Result<i64> {
+        let Some(cursor) = latest_cursor else { return Ok(0) };
+        let latest = self.site()?.latest_cursor().max(cursor);
+        self.set_latest_cursor(latest)?;
+        self.take_numbers("revision", 1)
+    }
+}

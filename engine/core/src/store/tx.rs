@@ -1,0 +1,111 @@
+//! One transaction, at one instant. `tables` adds the queries.
+
+use std::ops::ControlFlow;
+
+use super::database::{Change, Connection};
+use super::{Cell, Record, Row, Site};
+use crate::Result;
+use crate::time::Time;
+
+/// The most rows that one transaction of a drain or a turn takes on.
+pub const BATCH: usize = 1000;
+/// A batch also ends once it holds this much text.
+const BATCH_BYTES: usize = 16 * 1024 * 1024;
+
+pub struct Tx<'a> {
+    pub(super) connection: &'a mut dyn Connection,
+    pub(super) has_written: bool,
+    pub(super) site: Option<Site>,
+    /// Read after the transaction began, so it is never earlier than what the transaction can see.
+    pub now: Time,
+}
+
+impl Tx<'_> {
+    pub(super) fn query<R: Row>(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
+        self.query_up_to(usize::MAX, sql, parameters)
+    }
+
+    fn query_up_to<R: Row>(&mut self, most_bytes: usize, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        self.connection.query(sql, parameters, &mut |cells| {
+            bytes += cells.iter().map(|cell| if let Cell::Text(text) = cell { text.len() } else { 8 }).sum::<usize>();
+            rows.push(R::from_cells(cells));
+            if bytes < most_bytes { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        rows.into_iter().collect()
+    }
+
+    /// The first column of the first row.
+    pub(super) fn value<T: super::Column>(&mut self, sql: &str, parameters: &[Cell]) -> Result<Option<T>> {
+        Ok(self.query::<(Option<T>,)>(sql, parameters)?.into_iter().next().and_then(|(value,)| value))
+    }
+
+    /// `clause` is what follows the table's name.
+    pub(super) fn select<R: Record>(&mut self, clause: &str, parameters: &[Cell]) -> Result<Vec<R>> {
+        self.query(&selection::<R>(clause), parameters)
+    }
+
+    /// As [`select`](Self::select), but ends early if the rows are large.
+    pub(super) fn select_some<R: Record>(&mut self, clause: &str, parameters: &[Cell]) -> Result<Vec<R>> {
+        self.query_up_to(BATCH_BYTES, &selection::<R>(clause), parameters)
+    }
+
+    pub(super) fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
+        let changed = self.connection.execute(sql, parameters)?;
+        self.has_written |= changed > 0;
+        Ok(changed)
+    }
+
+    pub fn insert<R: Record>(&mut self, rows: &[R]) -> Result<()> {
+        self.change(Change::Insert, rows)
+    }
+
+    /// Sets the record's columns, which may be only some of the table's.
+    pub fn update<R: Record>(&mut self, rows: &[R]) -> Result<()> {
+        self.change(Change::Update, rows)
+    }
+
+    pub fn put<R: Record>(&mut self, rows: &[R]) -> Result<()> {
+        self.change(Change::Put, rows)
+    }
+
+    pub fn delete<R: Record>(&mut self, rows: &[R]) -> Result<()> {
+        self.change(Change::Delete, rows)
+    }
+
+    fn change<R: Record>(&mut self, change: Change, rows: &[R]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.has_written = true;
+        self.connection.change(change, &R::TABLE, &mut rows.iter().map(R::cells))
+    }
+}
+
+fn selection<R: Record>(clause: &str) -> String {
+    format!("SELECT {} FROM {} {clause}", R::TABLE.names().join(", "), R::TABLE.name)
+}
+
+/// The conditions of a query that has optional ones, so that the database plans for those that are given.
+#[derive(Default)]
+pub(super) struct Filter {
+    conditions: Vec<String>,
+    pub parameters: Vec<Cell>,
+}
+
+impl Filter {
+    /// Each `?` in the condition stands for the value.
+    pub fn and(mut self, condition: &str, value: Option<impl super::Column>) -> Self {
+        if let Some(value) = value {
+            self.parameters.push(value.cell());
+            self.conditions.push(condition.replace('?', &format!("?{}", self.parameters.len())));
+        }
+        self
+    }
+
+    pub fn clause(&mut self, order: &str, limit: usize) -> String {
+        self.parameters.push(Cell::count(limit));
+        let conditions = if self.conditions.is_empty() { "1 = 1".into() } else { self.conditions.join(" AND ") };
+        format!("WHERE {conditions} ORDER BY {order} LIMIT ?{}", self.parameters.len())
+    }
+}

@@ -1,0 +1,136 @@
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::runner::State;
+use crate::step::Kept;
+use crate::store::record::words;
+use crate::store::{AttemptOutcome, AttemptRow, InstanceRow, Status};
+use crate::time::{Slot, Time};
+use crate::workflow::{Data, Role, Workflow};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct InstanceView {
+    pub id: i64,
+    pub workflow: String,
+    pub version: i64,
+    pub tenant: String,
+    pub status: Status,
+    pub trigger: Option<String>,
+    /// `null` in a start by hand.
+    pub slot: Option<Slot>,
+    /// The start data.
+    pub data: Data,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub result: Option<Value>,
+    pub error: Option<String>,
+}
+
+impl From<InstanceRow> for InstanceView {
+    fn from(row: InstanceRow) -> Self {
+        Self {
+            slot: row.slot.map(|slot| row.on_its_clock(slot)),
+            id: row.id,
+            workflow: row.workflow,
+            version: row.version,
+            tenant: row.tenant,
+            status: row.status,
+            trigger: row.trigger,
+            data: row.data.0,
+            created_at: row.created_at,
+            started_at: row.started_at,
+            ended_at: row.ended_at,
+            result: row.result.map(|result| result.0),
+            error: row.error,
+        }
+    }
+}
+
+/// An instance with its steps.
+#[derive(Clone, Debug, Serialize)]
+pub struct InstanceDetail {
+    #[serde(flatten)]
+    pub instance: InstanceView,
+    pub steps: Vec<StepView>,
+}
+
+words! {
+    StepStatus {
+        Pending = "pending",
+        /// It waits for a seat, or for its retry's delay.
+        Ready = "ready",
+        Running = "running",
+        Waiting = "waiting",
+        Completed = "completed",
+        Skipped = "skipped",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepView {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub label: Option<String>,
+    pub status: StepStatus,
+    /// What its last attempt gave.
+    pub value: Option<Value>,
+    /// When its retry begins, or its wait ends.
+    pub due_at: Option<Time>,
+    pub attempts: Vec<AttemptView>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AttemptView {
+    pub number: u32,
+    pub outcome: AttemptOutcome,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    pub error: Option<String>,
+    #[serde(serialize_with = "Kept::as_text")]
+    pub stdout: Kept,
+    #[serde(serialize_with = "Kept::as_text")]
+    pub stderr: Kept,
+}
+
+impl InstanceDetail {
+    pub(crate) fn new(row: InstanceRow, workflow: &Workflow, attempts: Vec<AttemptRow>) -> Self {
+        let progress = &row.progress.0;
+        let step = |(index, node): (usize, &crate::workflow::Node)| StepView {
+            id: node.id.clone(),
+            kind: node.action.kind().into(),
+            label: node.options.label.clone(),
+            status: progress.state(index).into(),
+            value: None,
+            due_at: progress.due_at(workflow, index),
+            attempts: Vec::new(),
+        };
+        let mut steps: Vec<_> = workflow.nodes.iter().enumerate().map(step).collect();
+        for AttemptRow { node, number, outcome, started_at, ended_at, error, value, output, .. } in attempts {
+            let crate::step::Captured { stdout, stderr } = output.unwrap_or_default().0;
+            steps[node].value = value.map(|value| value.0);
+            steps[node].attempts.push(AttemptView { number, outcome, started_at, ended_at, error, stdout, stderr });
+        }
+        let mut roles = workflow.nodes.iter().map(|node| node.options.role);
+        steps.retain(|step| roles.next() != Some(Role::Hidden) || step.status == StepStatus::Failed);
+        Self { instance: row.into(), steps }
+    }
+}
+
+impl From<State> for StepStatus {
+    fn from(state: State) -> Self {
+        match state {
+            State::Pending => Self::Pending,
+            State::Ready | State::Delayed(_) => Self::Ready,
+            State::Running => Self::Running,
+            State::Waiting(_) => Self::Waiting,
+            State::Completed => Self::Completed,
+            State::Skipped => Self::Skipped,
+            State::Failed => Self::Failed,
+            State::Cancelled => Self::Cancelled,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Commands that start, run and list instances.
+
+use std::path::Path;
+
+use downbeat_core::source::Source;
+use downbeat_core::view::{Drained, InstanceDetail, InstanceView, Status};
+use downbeat_core::workflow::{DEFAULT_TENANT, Data};
+use downbeat_core::{Error, InstanceQuery, Result, TestRequest};
+
+use super::show::describe;
+use super::{Session, gather};
+use crate::cli::table::{cell, table};
+use crate::cli::{Done, Failure};
+use crate::signals;
+
+impl Session {
+    pub async fn drain(&self, leaves_queued: bool) -> Done {
+        let shutdown = signals::shutdown(None)?;
+        let drained = self.engine.drain().await?;
+        self.output.answer(&drained, |Drained { started, skipped, missed, failed }| match self.output.is_quiet {
+            true => String::new(),
+            false => format!("{started} started, {skipped} skipped, {missed} missed, {failed} failed\n"),
+        })?;
+        if leaves_queued { Ok(()) } else { Ok(self.engine.run_instances(shutdown).await?) }
+    }
+
+    /// Gives an order that names an instance, and runs that instance as far as it goes.
+    pub async fn see_through(&self, order: impl Future<Output = Result<i64>>) -> Done {
+        let shutdown = signals::shutdown(None)?;
+        let detail = self.engine.run_instance(order.await?, shutdown.clone()).await?;
+        self.verdict(&detail, shutdown.is_closed())
+    }
+
+    pub async fn test(&self, file: &Path, slot: Option<String>, data: Data) -> Done {
+        let (source, shutdown) =
+            (Source::read(file).map_err(|report| Error::Files(vec![report]))?, signals::shutdown(None)?);
+        let detail = self.engine.test(source, TestRequest { slot, data }, shutdown.clone()).await?;
+        self.verdict(&detail, shutdown.is_closed())
+    }
+
+    fn verdict(&self, detail: &InstanceDetail, was_stopped: bool) -> Done {
+        self.output.answer(detail, |detail| describe(detail, true))?;
+        let has_failed = matches!(detail.instance.status, Status::Failed | Status::Cancelled);
+        if has_failed || was_stopped { Err(Failure::Told) } else { Ok(()) }
+    }
+
+    pub async fn cancel(&self, instance: i64) -> Done {
+        let shutdown = signals::shutdown(None)?;
+        self.engine.cancel(instance).await?;
+        let detail = self.engine.run_instance(instance, shutdown).await?;
+        Ok(self.output.answer(&detail, |detail| describe(detail, false))?)
+    }
+
+    pub async fn instances(&self, workflow: Option<String>, limit: usize) -> Done {
+        let fetch = async |before, limit| {
+            self.engine.instances(InstanceQuery { workflow: workflow.clone(), before, limit }).await
+        };
+        Ok(self.output.answer(&gather(limit, fetch).await?, |instances| {
+            let row = |it: &InstanceView| {
+                [
+                    it.id.to_string(),
+                    it.workflow.clone(),
+                    cell(Some(&it.tenant).filter(|tenant| *tenant != DEFAULT_TENANT)),
+                    it.status.to_string(),
+                    it.slot.map_or("by hand".into(), |slot| slot.to_string()),
+                    cell(it.started_at),
+                    cell(it.started_at.zip(it.ended_at).map(|(started, ended)| ended - started)),
+                    cell(it.error.as_ref()),
+                ]
+            };
+            let titles = ["ID", "WORKFLOW", "TENANT", "STATUS", "SLOT", "STARTED", "TOOK", "ERROR"];
+            table(titles, instances.iter().map(row), "There are no instances yet.")
+        })?)
+    }
+}

@@ -1,0 +1,58 @@
+//! Commands about the site as a whole.
+
+use std::fmt::Write;
+
+use downbeat_core::source::one_line;
+use downbeat_core::view::Health;
+use serde_json::{Map, Value};
+
+use super::Session;
+use crate::cli::output::{BAD, DIM, GOOD};
+use crate::cli::table::table;
+use crate::cli::{Done, Failure};
+
+impl Session {
+    /// As JSON it is always an object of settings.
+    pub async fn config(&self, key: Option<String>, value: Option<String>) -> Done {
+        let Some(key) = key else {
+            let entries = self.engine.settings().await?.entries().map(|(key, value)| [key.to_owned(), value]);
+            let object: Map<_, _> = entries.clone().into_iter().map(|[key, value]| (key, Value::from(value))).collect();
+            return Ok(self.output.answer(&object, |_| table(["KEY", "VALUE"], entries, ""))?);
+        };
+        let value = match value {
+            Some(value) => self.engine.configure(&key, &value).await?,
+            None => self.engine.settings().await?.get(&key)?,
+        };
+        Ok(self.output.answer(&serde_json::json!({key: value}), |_| format!("{}\n", one_line(&value)))?)
+    }
+
+    pub async fn status(&self) -> Done {
+        let health = self.engine.health().await?;
+        self.output.answer(&health, describe)?;
+        if health.ok { Ok(()) } else { Err(Failure::Told) }
+    }
+
+    pub fn plugins(&self) -> Done {
+        Ok(self.output.answer(&self.engine.plugins(), |plugins| {
+            let rows = plugins.iter().map(|it| [&it.id, &it.label, &it.version, &it.source].map(String::clone));
+            table(["ID", "LABEL", "VERSION", "SOURCE"], rows, "There are no start types.")
+        })?)
+    }
+}
+
+fn describe(health: &Health) -> String {
+    let Health { queued, running, waiting, zone_data, .. } = health;
+    let facts = [
+        ("store", format!("{}{}", health.store, if health.store_exists { "" } else { " (not created yet)" })),
+        ("timezone", health.timezone.clone()),
+        ("zone data", format!("{} from {}", zone_data.version, zone_data.source)),
+        ("versioning", health.versioning.clone()),
+        ("workflows", health.workflows.to_string()),
+        ("instances", format!("{queued} queued, {running} running, {waiting} waiting")),
+    ];
+    let mut text = String::new();
+    facts.iter().for_each(|(name, value)| _ = writeln!(text, "{DIM}{name:12}{DIM:#}{}", one_line(value)));
+    text.push('\n');
+    health.problems.iter().for_each(|problem| _ = writeln!(text, "{BAD}problem{BAD:#}: {}", one_line(problem)));
+    if health.ok { text + &format!("{GOOD}Nothing needs attention.{GOOD:#}\n") } else { text }
+}

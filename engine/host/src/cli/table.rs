@@ -1,0 +1,44 @@
+//! Columns that line up, whatever the cells hold.
+
+use std::fmt::Write;
+
+use anstyle::Style;
+use downbeat_core::source::one_line;
+use unicode_width::UnicodeWidthStr;
+
+use super::output::{BOLD, style_of};
+
+/// A wider cell runs on, so that it does not push every other row apart.
+const WIDEST: usize = 60;
+/// These are coloured by what they say.
+const VERDICTS: [&str; 2] = ["STATUS", "OUTCOME"];
+
+/// A column that is empty in every row is left out. With no rows, there is only `if_empty`.
+pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>, if_empty: &str) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell).into_owned())).collect();
+    if rows.is_empty() {
+        return format!("{if_empty}\n");
+    }
+    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().filter(|width| *width > 0);
+    let columns: Vec<_> = (0..N).filter_map(|at| Some((at, widest(at)?.min(WIDEST).max(titles[at].len())))).collect();
+    let mut text = String::new();
+    for (number, row) in [titles.map(String::from)].iter().chain(&rows).enumerate() {
+        for (at, width) in &columns {
+            let style = match number {
+                0 => BOLD,
+                _ if VERDICTS.contains(&titles[*at]) => style_of(&row[*at]),
+                _ => Style::new(),
+            };
+            let _ =
+                write!(text, "{style}{}{style:#}{}  ", row[*at], " ".repeat(width.saturating_sub(row[*at].width())));
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
+}
+
+/// A cell that may have nothing to show.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

@@ -1,0 +1,111 @@
+//! `run`: keeps the store in step with the files, drains, and runs instances, until it is told to stop.
+
+mod watcher;
+
+use std::path::PathBuf;
+
+use downbeat_core::view::WorkflowView;
+use downbeat_core::{Engine, Error, Outage, Result, Shutdown, Synced, WorkflowQuery};
+
+use watcher::Watcher;
+
+/// How many workflows get a line of their own when many are loaded at once.
+const MOST_NAMED: usize = 50;
+
+pub struct Daemon {
+    pub engine: Engine,
+    pub shutdown: Shutdown,
+    pub logs_json: bool,
+}
+
+impl Daemon {
+    pub async fn run(&self, paths: &[PathBuf]) -> Result<()> {
+        let Self { engine, shutdown, .. } = self;
+        if let Some(missing) = paths.iter().find(|path| !path.exists()) {
+            return Err(Error::Missing(format!("{} is not there", missing.display())));
+        }
+        engine.create().await?;
+        let mut watcher = Watcher::new(paths, engine.clone());
+        let synced = engine.sync_files(watcher.listing().await).await?;
+        watcher.accept();
+        self.tell(Synced { saved: Vec::new(), ..synced }).await?;
+        self.greet(paths).await?;
+
+        let running = async { engine.keep_running(shutdown.clone()).await.inspect_err(|_| shutdown.halt()) };
+        let watching = async {
+            tokio::select! {
+                () = self.follow(watcher), if !paths.is_empty() => {}
+                () = shutdown.closed() => {}
+            }
+        };
+        tokio::join!(running, engine.keep_draining(shutdown.clone()), watching).0
+    }
+
+    async fn greet(&self, paths: &[PathBuf]) -> Result<()> {
+        let (health, query) = (self.engine.health().await?, WorkflowQuery { limit: MOST_NAMED, ..Default::default() });
+        for workflow in self.engine.workflows(query).await?.items {
+            tracing::info!(workflow = workflow.id, "loaded version {}, {}", workflow.version, outlook(&workflow));
+        }
+        let watched: Vec<_> = paths.iter().take(3).map(|path| path.display().to_string()).collect();
+        let more = if paths.len() > watched.len() {
+            format!(" and {} more", paths.len() - watched.len())
+        } else {
+            String::new()
+        };
+        tracing::info!(
+            "watching {}{more}; {} has {}, on {}; Ctrl-C stops",
+            if paths.is_empty() { "no files".into() } else { watched.join(", ") },
+            health.store,
+            crate::cli::counted(health.workflows, "workflow"),
+            health.timezone,
+        );
+        Ok(())
+    }
+
+    async fn follow(&self, mut watcher: Watcher) {
+        let mut outage = Outage::new("applying files");
+        loop {
+            if !outage.is_on() {
+                watcher.changed().await;
+            }
+            match self.engine.sync_files(watcher.listing().await).await {
+                Ok(synced) => {
+                    outage.end(watcher.accept());
+                    let _ = self.tell(synced).await;
+                }
+                Err(error) => tokio::time::sleep(outage.go_on(&error).to_std()).await,
+            }
+        }
+    }
+
+    async fn tell(&self, synced: Synced) -> Result<()> {
+        for report in &synced.reports {
+            if !self.logs_json {
+                crate::cli::print_report(report);
+            }
+            if report.has_errors() {
+                tracing::error!("not applied, and any earlier version runs on: {}", report.summary());
+            } else if self.logs_json {
+                tracing::warn!("{}", report.summary());
+            }
+        }
+        synced.ended.iter().for_each(|workflow| tracing::warn!(workflow, "it has no slot ahead"));
+        synced.suspended.iter().for_each(|workflow| tracing::warn!(workflow, "suspended: its file is gone"));
+        synced.resumed.iter().for_each(|workflow| tracing::info!(workflow, "resumed: its file is back"));
+        for saved in synced.saved.iter().take(MOST_NAMED) {
+            let workflow = self.engine.workflow(&saved.id).await?;
+            tracing::info!(workflow = saved.id, "saved version {}, {}", saved.version, outlook(&workflow));
+        }
+        if synced.saved.len() > MOST_NAMED {
+            tracing::info!("saved {} more", synced.saved.len() - MOST_NAMED);
+        }
+        Ok(())
+    }
+}
+
+/// When a workflow starts next, or why it does not.
+pub fn outlook(workflow: &WorkflowView) -> String {
+    let next = workflow.next_slot.map(|slot| format!("next slot {slot}"));
+    let parts: Vec<_> = next.into_iter().chain(workflow.notes.iter().cloned()).collect();
+    if parts.is_empty() { "no schedule".into() } else { parts.join("; ") }
+}

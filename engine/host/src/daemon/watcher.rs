@@ -1,0 +1,138 @@
+//! Notices that watched files have changed. The system's events only say when to look; a scan says what is there.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use downbeat_core::{Engine, Listing};
+use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
+use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::Notify;
+
+/// How often the paths themselves are looked at. No event tells that a deploy has swapped a link above them.
+const GLANCE: Duration = Duration::from_millis(400);
+/// Events miss the target of a link, and a change made from another machine.
+const RESCAN: Duration = Duration::from_secs(1);
+/// A folder too large to scan each second is scanned for one part in this many of the time.
+const THRIFT: u32 = 2000;
+/// A file that is being written must stand still for this long.
+const SETTLE: Duration = Duration::from_millis(100);
+
+/// Inode, length, and the time of the last change in nanoseconds.
+type Mark = (u64, u64, i128);
+type Scan = BTreeMap<PathBuf, Mark>;
+
+pub struct Watcher {
+    engine: Engine,
+    roots: Arc<[PathBuf]>,
+    /// What the store is in step with.
+    accepted: Scan,
+    latest: Option<Scan>,
+    root_marks: Vec<Option<Mark>>,
+    scan_took: Duration,
+    events: Arc<Notify>,
+    system: Option<RecommendedWatcher>,
+}
+
+fn mark(path: &Path) -> Option<Mark> {
+    let file = path.metadata().ok()?;
+    let changed = i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec());
+    Some(if file.is_dir() { (file.ino(), 0, 0) } else { (file.ino(), file.len(), changed) })
+}
+
+impl Watcher {
+    pub fn new(paths: &[PathBuf], engine: Engine) -> Self {
+        let roots = paths.iter().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())).collect();
+        let (accepted, latest, root_marks, scan_took, events, system) = Default::default();
+        let mut watcher = Self { engine, roots, accepted, latest, root_marks, scan_took, events, system };
+        watcher.glance();
+        watcher
+    }
+
+    /// Whether a path itself has changed. Events then come from what is there now.
+    fn glance(&mut self) -> bool {
+        let marks: Vec<_> = self.roots.iter().map(|root| mark(root)).collect();
+        let has_changed = std::mem::replace(&mut self.root_marks, marks) != self.root_marks;
+        if has_changed && self.roots.iter().any(|root| root.is_dir()) {
+            self.system = self.subscribe().ok();
+        }
+        has_changed
+    }
+
+    fn subscribe(&self) -> notify::Result<RecommendedWatcher> {
+        let (events, engine) = (self.events.clone(), self.engine.clone());
+        // The store and the steps' own files often lie in the same folder.
+        let matters = move |event: Event| match event.kind {
+            EventKind::Access(_) => false,
+            EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => true,
+            EventKind::Modify(ModifyKind::Name(_)) => true,
+            _ => event.need_rescan() || event.paths.iter().any(|path| engine.registry().format_of(path).is_some()),
+        };
+        let mut system = notify::recommended_watcher(move |event: notify::Result<Event>| {
+            if event.map_or(true, &matters) {
+                events.notify_one();
+            }
+        })?;
+        for folder in self.roots.iter().filter(|root| root.is_dir()) {
+            system.watch(folder, RecursiveMode::Recursive)?;
+        }
+        Ok(system)
+    }
+
+    async fn scan(&mut self) -> Scan {
+        let (roots, engine) = (self.roots.clone(), self.engine.clone());
+        let scan = tokio::task::spawn_blocking(move || {
+            let began = Instant::now();
+            let files = roots.iter().flat_map(|root| crate::files::under(root, engine.registry())).flatten();
+            (
+                files.filter_map(|file| Some((mark(&file)?, file))).map(|(mark, file)| (file, mark)).collect(),
+                began.elapsed(),
+            )
+        });
+        let Ok((scan, took)) = scan.await else { return self.accepted.clone() };
+        self.scan_took = took;
+        scan
+    }
+
+    /// Returns when the files differ from what was accepted, and have stopped changing.
+    pub async fn changed(&mut self) {
+        let mut scanned = Instant::now();
+        let mut scan = loop {
+            let had_event = tokio::time::timeout(GLANCE, self.events.notified()).await.is_ok();
+            let thrift = if self.system.is_some() { THRIFT } else { 20 };
+            if self.glance() || had_event || scanned.elapsed() >= RESCAN.max(self.scan_took * thrift) {
+                let scan = self.scan().await;
+                if scan != self.accepted {
+                    break scan;
+                }
+                scanned = Instant::now();
+                tokio::time::sleep(SETTLE).await;
+            }
+        };
+        for _ in 0..20 {
+            tokio::time::sleep(SETTLE).await;
+            let again = self.scan().await;
+            if std::mem::replace(&mut scan, again) == scan {
+                break;
+            }
+        }
+        self.latest = Some(scan);
+    }
+
+    pub async fn listing(&mut self) -> Listing {
+        let scan = match self.latest.take() {
+            Some(scan) => scan,
+            None => self.scan().await,
+        };
+        let files = scan.iter().map(|(file, mark)| (file.clone(), self.accepted.get(file) != Some(mark))).collect();
+        self.latest = Some(scan);
+        Listing { roots: self.roots.to_vec(), files }
+    }
+
+    /// The store is in step with the last listing.
+    pub fn accept(&mut self) {
+        self.accepted = self.latest.take().unwrap_or_default();
+    }
+}

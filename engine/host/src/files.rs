@@ -1,0 +1,44 @@
+//! Which files a path on the command line stands for.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use downbeat_core::registry::Registry;
+use downbeat_core::source::Report;
+use walkdir::{DirEntry, WalkDir};
+
+/// A file is itself. A folder is the workflow files in and under it, except hidden ones, in the order of their names.
+pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
+    if !path.is_dir() {
+        return vec![Ok(path.into())];
+    }
+    let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let file = |entry: walkdir::Result<DirEntry>| match entry {
+        Ok(entry) => {
+            (entry.file_type().is_file() && registry.format_of(entry.path()).is_some()).then(|| Ok(entry.into_path()))
+        }
+        // An editor's lock file is a hidden link that leads nowhere.
+        Err(error) if error.path().is_some_and(is_hidden) => None,
+        Err(error) => Some(Err(Report::about(error.path().unwrap_or(path), format!("cannot be read: {error}")))),
+    };
+    entries.filter_map(file).collect()
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// The files of all the paths, each once. A folder that holds none is a mistake.
+pub fn all(paths: &[PathBuf], registry: &Registry) -> Vec<Result<PathBuf, Report>> {
+    let files_of = |path: &PathBuf| match under(path, registry) {
+        none if none.is_empty() => {
+            vec![Err(Report::about(path, "holds no workflow file (.yaml, .yml, .json or .woml)"))]
+        }
+        files => files,
+    };
+    let mut seen = HashSet::new();
+    let is_new =
+        |file: &Result<PathBuf, Report>| file.as_ref().map_or(true, |file| seen.insert(std::path::absolute(file).ok()));
+    paths.iter().flat_map(files_of).filter(is_new).collect()
+}
