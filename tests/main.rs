@@ -6,6 +6,7 @@ mod cli;
 mod docs;
 mod live;
 mod plugins;
+mod server;
 mod site;
 mod situations;
 mod slots;
