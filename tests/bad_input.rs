@@ -99,7 +99,7 @@ fn a_file_that_holds_no_workflow_is_refused() {
 #[test]
 fn a_workflow_has_exactly_one_start_node() {
     assert_refused("nodes: {n_only: {type: end}}", &["job.yaml:1:", "start"]);
-    assert_refused(format!("{GOOD}  n_second: {{type: start}}\n"), &["job.yaml:16:", "one start"]);
+    assert_refused(format!("{GOOD}  n_second: {{type: start}}\n"), &["job.yaml:16:", "second start"]);
 }
 
 #[test]
@@ -111,7 +111,10 @@ fn an_alias_bomb_is_not_expanded() {
 
 #[test]
 fn a_template_in_shell_text_is_pointed_to_env() {
-    assert_refused(GOOD.replace("echo one", "echo {{ week_of }}"), &["job.yaml:14:", "`env`"]);
+    assert_refused(
+        GOOD.replace("echo one", "echo {{ week_of }}"),
+        &["job.yaml:14:", "`env: {WEEK_OF: '{{ week_of }}'}`"],
+    );
 }
 
 #[test]
@@ -222,4 +225,44 @@ fn a_bad_argument_is_named_and_changes_nothing() {
         assert!(matches!(ended.status, Some(1 | 2)) && ended.stderr.contains(word), "{args:?}: {ended:?}");
     }
     assert_eq!((site.json(&["config"]), site.instances("job")), (settings, vec![]));
+}
+
+#[test]
+fn a_database_address_is_not_taken_for_a_file_nor_repeated() {
+    let said = Site::new().refused(&["--store", "mysql://user:hunter2@/site", "list"]);
+    assert!(said.contains("`mysql://`") && !said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn text_pasted_from_a_page_is_named() {
+    assert_refused(format!("```yaml\n{GOOD}```\n"), &["job.yaml:1:1", "Markdown"]);
+    assert_refused(GOOD.replace("repeat: ", "repeat:\u{a0}"), &["job.yaml:7:14", "no-break space"]);
+    assert_refused(GOOD.replace("label: ", "label:\u{a0}"), &["job.yaml:1:7", "no-break space"]);
+    assert_refused("nodes:\n\u{a0}\u{a0}n_start: {type: start}", &["job.yaml:2:1", "no-break space"]);
+}
+
+#[test]
+fn a_slip_between_braces_is_named() {
+    assert_refused(
+        starting("cron_start", "cron: 0 9 1,15 * *"),
+        &["job.yaml:4:26", "quote a value that holds a comma"],
+    );
+    assert_refused(format!("variables: {{teams: sales,support}}\n{GOOD}"), &["job.yaml:1:26", "comma"]);
+    assert_refused(starting("cron_start", "cron: */5 * * * *"), &["quote it: '*/5 * * * *'"]);
+    assert_refused(starting("cron_start", "cron: */5 1,2 * * *, unique: true"), &["quote it: '*/5 1,2 * * *'"]);
+}
+
+#[test]
+fn a_key_in_the_wrong_place_is_told_the_right_one() {
+    assert_refused(GOOD.replace("      slot_variable", "    slot_variable"), &["job.yaml:9:5", "under `config`"]);
+    assert_refused(format!("timezone: UTC\n{GOOD}"), &["job.yaml:1:1", "start node's `config`"]);
+    assert_refused("nodes:\n  - type: start\n", &["job.yaml:1:1", "not a list"]);
+    assert_refused("nodes:\n  n_start:\n    type:start\n", &["job.yaml:3:5", "space after the `:`"]);
+}
+
+#[test]
+fn check_warns_of_a_schedule_that_has_ended() {
+    let site = Site::new();
+    site.write("job.yaml", starting("scheduled_start", "first: '2001-01-01'"));
+    assert_says(&site.expect(0, &["check", "job.yaml"]).stderr, &["job.yaml:3:11", "no slot ahead", "--allow-past"]);
 }

@@ -147,3 +147,71 @@ fn test_runs_a_file_for_a_slot_and_stores_nothing() {
     assert_eq!(site.read("said"), "2026-11-16T00:00:00+00:00\n2026-12-07T00:00:00+00:00\n");
     assert_eq!((site.rows(&["list"]).len(), site.rows(&["instances"]).len()), (1, 0));
 }
+
+#[test]
+fn a_test_does_not_pass_for_a_stored_instance() {
+    let site = Site::new();
+    site.write("job.yaml", format!("{BY_HAND}  n_sign_off: {{type: wait}}"));
+    let shown = site.ok(&["test", "job.yaml"]);
+    assert!(shown.starts_with("job (test) waiting") && !shown.contains("signal"), "{shown}");
+}
+
+#[test]
+fn every_command_that_reads_a_file_tells_its_warnings() {
+    let site = Site::new();
+    site.write("job.yaml", format!("label: “Quoted”\n{}", starting("interval_start", "every: 1h")));
+    for command in ["check", "next", "test", "apply"] {
+        assert_eq!(site.expect(0, &[command, "job.yaml"]).stderr.matches("curly quotes").count(), 1, "{command}");
+    }
+}
+
+#[test]
+fn an_unknown_id_gets_its_likely_cause() {
+    let site = Site::new();
+    assert_says(&site.refused(&["start", "review"]), &["no store at", "site.db"]);
+    assert_says(&site.ok(&["list"]), &["no store at", "site.db"]);
+    site.apply("job.yaml", &format!("id: review\n{BY_HAND}"));
+    site.write("unsaved.yaml", BY_HAND);
+    assert_says(&site.refused(&["slots", "reveiw"]), &["did you mean `review`?"]);
+    assert_says(&site.refused(&["start", "job.yaml"]), &["did you mean `review`?"]);
+    assert_says(&site.refused(&["start", "unsaved.yaml"]), &["`downbeat apply`"]);
+    assert_says(&site.refused(&["export", "review", "--version", "7"]), &["version 7"]);
+}
+
+#[test]
+fn next_takes_a_saved_id_and_says_why_its_slots_will_not_start() {
+    let site = Site::new();
+    site.apply("job.yaml", &starting("interval_start", "every: 1h"));
+    site.write("job", "#!/bin/sh");
+    site.ok(&["disable", "job"]);
+    let ended = site.expect(0, &["next", "job"]);
+    assert!(ended.stdout.lines().count() == 6 && ended.stderr.contains("disabled"), "{ended:?}");
+}
+
+#[test]
+fn a_table_has_the_sites_clock_and_says_when_it_is_cut() {
+    let site = Site::new();
+    site.at("2026-11-09T00:00Z").apply("job.yaml", BY_HAND);
+    site.ok(&["start", "job"]);
+    site.ok(&["start", "job"]);
+    for args in [&["instances"][..], &["versions", "job"], &["show", "#1"]] {
+        assert_says(&site.ok(args), &["2026-11-09T11:00:00+11:00"]);
+    }
+    assert_eq!(["1", "2"].map(|limit| site.ok(&["instances", "--limit", limit]).contains("--limit 0")), [true, false]);
+}
+
+#[test]
+fn start_data_that_will_have_no_effect_is_warned_of() {
+    let site = Site::new();
+    site.apply("job.yaml", &format!("variables: {{team: sales}}\nconstants: {{region: eu}}\n{BY_HAND}"));
+    let warnings = |data| site.expect(0, &["start", "job", "--quiet", "--data", data]).stderr;
+    assert_says(&warnings(r#"{"taem": 1, "region": "us"}"#), &["the variable `team`", "`region` is a constant"]);
+    assert_eq!(warnings(r#"{"team": 1, "order": 2}"#), "");
+}
+
+#[test]
+fn an_empty_plugin_folder_is_none_but_an_empty_store_is_refused() {
+    let site = Site::new().with_env("DOWNBEAT_PLUGINS", "");
+    site.ok(&["status"]);
+    assert_says(&site.with_env("DOWNBEAT_STORE", "").expect(2, &["drain"]).stderr, &["DOWNBEAT_STORE", "empty"]);
+}

@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use crate::site::{Site, project};
+use serde_json::Value;
+
+use crate::site::{Site, assert_says, project, starting};
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(project().join("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -74,11 +77,81 @@ fn the_plugin_guide_shows_the_crate_that_is_tested() {
     assert_eq!(shown.collect::<Vec<_>>(), tested);
 }
 
+/// Plays a page in one shell. A YAML block that begins with its name is saved, and `console` blocks must come out as shown.
+#[track_caller]
+fn assert_plays(page: &str) {
+    let (site, page) = (Site::new(), read(page));
+    let (mut script, mut shown) = (String::from("exec 2>&1\n"), String::new());
+    for (language, block) in blocks(&page) {
+        if let ("yaml", Some(name)) = (language, block.lines().next().and_then(|line| line.strip_prefix("# "))) {
+            site.write(name, block);
+        } else if language == "console" {
+            shown += &format!("{block}\n");
+            let commands = block.lines().filter_map(|line| line.strip_prefix("$ "));
+            script.extend(commands.map(|command| format!("cat <<'END'\n$ {command}\nEND\n{command}\n")));
+        }
+    }
+    let binaries = Path::new(env!("CARGO_BIN_EXE_downbeat")).parent().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script]).current_dir(site.path("")).env_clear().env("TZ", "America/Lima");
+    shell.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+    let played = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+    assert!(!shown.is_empty() && played == shown, "the commands gave:\n{played}");
+}
+
 #[test]
-fn the_reference_names_every_command() {
-    let page = read("docs/cli.md");
-    for command in crate::cli::commands(&Site::new()) {
-        assert!(page.contains(&format!("`{command} ")) || page.contains(&format!("`{command}`")), "{command}");
+fn the_tutorial_and_the_reference_show_what_their_commands_print() {
+    assert_plays("docs/tutorial.md");
+    assert_plays("docs/cli.md");
+}
+
+#[test]
+fn the_tutorial_begins_with_a_workflow_that_ticks() {
+    let (site, page) = (Site::new(), read("docs/tutorial.md"));
+    site.write("tick.yaml", blocks(&page).next().unwrap().1);
+    let mut process = site.spawn(&["run", "tick.yaml"]);
+    process.wait_for_log("tick #1: completed after");
+    process.stop();
+    assert_says(&process.stderr(), &["tick: loaded version 1, next slot", "watching tick.yaml;", "tick #1: slot"]);
+    assert_eq!(site.read("ticks.txt").lines().collect::<Vec<_>>(), site.started("tick"));
+}
+
+#[test]
+fn the_reference_names_every_command_and_flag() {
+    let (site, page) = (Site::new(), read("docs/cli.md"));
+    for command in crate::cli::commands(&site) {
+        let starts = [format!("| `{command} "), format!("| `{command}`")];
+        let row = page.lines().find(|line| starts.iter().any(|start| line.starts_with(start)));
+        let (row, help) = (row.unwrap_or_else(|| panic!("no row for {command}")), site.ok(&[&command, "--help"]));
+        let (own, shared) = help.split_once("Example").unwrap().0.split_once("Options of every command").unwrap();
+        for (part, place) in [(own, row), (shared, &page)] {
+            let flags = part.split([' ', '\n', ']']).filter(|word| word.starts_with("--") && *word != "--help");
+            assert_says(place, &flags.collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn the_reference_gives_the_members_of_every_answer() {
+    let (site, page) = (Site::new(), read("docs/cli.md").replace("zone_data: {version, source}", "zone_data"));
+    let steps = "  n_work: {type: command, config: {run: 'true'}}";
+    site.at("2026-11-09T00:00Z").apply("job.yaml", &(starting("interval_start", "every: 1d") + steps));
+    site.write("past.yaml", starting("scheduled_start", "first: '2001-01-01'"));
+    site.drain_at("2026-11-10T00:00Z");
+    let answers = "check past.yaml >, check past.yaml >/findings/0, next job >/0, apply job.yaml >/0, drain >, list >/0, \
+        instances >/0, show 1 >/steps/0, show 1 >/steps/0/attempts/0, slots job >/0, versions job >/0, export job >, \
+        status >, plugins >/0";
+    for (command, pointer) in answers.split(", ").map(|it| it.split_once(" >").unwrap()) {
+        let answer = site.json(&command.split(' ').collect::<Vec<_>>());
+        let members = answer.pointer(pointer).and_then(Value::as_object).unwrap().keys().map(String::as_str);
+        let mut members: Vec<_> = members.collect();
+        members.sort_unstable();
+        let is_its_shape = |shape: &str| {
+            let mut names: Vec<_> = shape.split('}').next().unwrap().split(", ").collect();
+            names.sort_unstable();
+            names == members
+        };
+        assert!(page.split('{').any(is_its_shape), "{command}: {members:?}");
     }
 }
 

@@ -44,7 +44,7 @@ fn let_two_slots_pass() {
 
 #[track_caller]
 fn wait_for_label(site: &Site, label: &str) {
-    eventually("the file is applied", || column(&site.rows(&["list"]), "label").contains(&label).then_some(()));
+    eventually("the file is applied", || site.rows(&["list"]).into_iter().find(|it| it["label"] == label));
 }
 
 #[track_caller]
@@ -240,4 +240,30 @@ fn the_end_of_the_grace_or_a_second_signal_interrupts_a_step() {
         assert_eq!((text(&instance["status"]), &*site.read("begun"), &*site.read("ended")), ("failed", "\n", ""));
         assert_says(&site.call(&["show", &instance["id"].to_string()]).stdout, &["interrupted"]);
     }
+}
+
+#[test]
+fn a_process_that_was_frozen_catches_up() {
+    let site = Site::new();
+    site.write("job.yaml", labelled("Tick"));
+    let mut process = run(&site, &["job.yaml"]);
+    process.signal(Signal::STOP);
+    let_two_slots_pass();
+    process.signal(Signal::CONT);
+    wait_for_a_new_slot(&site, "job");
+    process.stop();
+    assert_no_slot_lost_or_repeated(&site, "job");
+}
+
+#[test]
+fn with_json_every_line_of_the_log_is_an_object() {
+    let site = Site::new();
+    site.write("flows/job.yaml", each_second(""));
+    site.write("flows/broken.yaml", "lable: Oops");
+    let mut process = run(&site, &["flows", "--json"]);
+    process.wait_for_log("completed");
+    process.stop();
+    let lines: Vec<serde_json::Value> = process.stderr().lines().map(|line| line.parse().unwrap()).collect();
+    assert!(lines.iter().any(|it| it["level"] == "ERROR" && text(&it["message"]).contains("broken.yaml:1:1")));
+    assert!(lines.iter().any(|it| it["workflow"] == "job" && it["instance"] == 1 && it["timestamp"].is_string()));
 }

@@ -14,19 +14,20 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
-pub fn start(as_json: bool, is_quiet: bool) {
+pub fn start(as_json: bool, is_quiet: bool, clock: Clock) {
     let ours = Targets::new().with_target("downbeat", if is_quiet { Level::WARN } else { Level::INFO });
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
     if as_json {
         log.json().flatten_event(true).with_target(false).finish().with(ours).init();
     } else {
         let has_colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
-        log.event_format(Plain { has_colour }).finish().with(ours).init();
+        log.event_format(Plain { has_colour, clock }).finish().with(ours).init();
     }
 }
 
 struct Plain {
     has_colour: bool,
+    clock: Clock,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'static> FormatEvent<S, F> for Plain {
@@ -40,7 +41,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, F: for<'a> FormatFields<'a> + 'stat
         };
         let styles = [Style::new().dimmed(), colour.on_default(), Style::new().bold()];
         let [dim, colour, bold] = if self.has_colour { styles } else { [Style::new(); 3] };
-        write!(out, "{dim}{}{dim:#} {colour}{level}{colour:#} ", Clock::machine().now())?;
+        write!(out, "{dim}{}{dim:#} {colour}{level}{colour:#} ", self.clock.now())?;
         if !line.subject.is_empty() {
             write!(out, "{bold}{}{bold:#}: ", one_line(&line.subject))?;
         }

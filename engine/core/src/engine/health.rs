@@ -23,6 +23,7 @@ impl Engine {
                 problems,
                 store: shared.store.name(),
                 store_exists: shared.store.exists(),
+                rehearsal: shared.store.exists() && tx.site()?.is_rehearsal(),
                 versioning: settings.get("versioning")?,
                 timezone: settings.timezone,
                 zone_data: shared.registry.zones.data.clone(),

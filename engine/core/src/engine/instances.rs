@@ -6,7 +6,7 @@ use super::{Engine, page, slots};
 use crate::pace::Shutdown;
 use crate::runner::{self, Admission, NewInstance, Refusal, Shared};
 use crate::schedule::{Cause, Schedule};
-use crate::source::Source;
+use crate::source::{Source, nearest};
 use crate::store::{InstanceQuery, InstanceRow, Tx};
 use crate::time::Time;
 use crate::view::{InstanceDetail, InstanceView, Page};
@@ -46,6 +46,7 @@ impl Engine {
                 (_, Some(own), Some(asked)) if own != asked => return refuse(format!("starts only in tenant `{own}`")),
                 (Some(published), ..) => tx.version(&id, published)?,
             };
+            warn_of_unused(&version.definition.0, &data);
             let new = NewInstance { tenant, unique, ..by_hand(tx, shared, &version.definition.0, data)? };
             admit(tx, &id, new)
         });
@@ -56,6 +57,7 @@ impl Engine {
     pub async fn test(&self, source: Source, request: TestRequest, shutdown: Shutdown) -> Result<InstanceDetail> {
         check_data(&request.data)?;
         let (file, settings) = (self.check_one(source, None).await?, self.settings().await?);
+        warn_of_unused(&file.workflow, &request.data);
         let Shared { store, registry, secrets, .. } = &*self.shared;
         let scratch = Self::with(None, registry.clone(), secrets.clone(), store.clock().clone()).await?;
         let start = scratch.write(move |tx, shared| {
@@ -110,6 +112,18 @@ impl Engine {
 fn check_data(data: &Data) -> Result<()> {
     let json = limits::to_json(&Value::Object(data.clone()), limits::DATA_BYTES);
     json.map(drop).map_err(|why| Error::Invalid(format!("the data {why}")))
+}
+
+/// Start data may hold anything, but these keys were surely meant to have an effect.
+fn warn_of_unused(workflow: &Workflow, data: &Data) {
+    let variables = || workflow.variables.keys().map(String::as_str).chain(workflow.slot_variables());
+    for key in data.keys().take(100) {
+        if workflow.constants.contains_key(key) {
+            tracing::warn!(workflow = workflow.id, "`{key}` is a constant, so the start data does not replace it");
+        } else if let Some(meant) = nearest(key, variables()).filter(|_| variables().all(|name| name != key)) {
+            tracing::warn!(workflow = workflow.id, "the start data has `{key}`; did you mean the variable `{meant}`?");
+        }
+    }
 }
 
 fn admit(tx: &mut Tx<'_>, workflow: &str, new: NewInstance) -> Result<i64> {

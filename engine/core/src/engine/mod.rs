@@ -9,12 +9,12 @@ mod workflows;
 use std::path::Path;
 use std::sync::Arc;
 
+use downbeat_plugin_api::Zone;
 use tokio::sync::watch;
 
 pub use instances::{StartRequest, TestRequest};
 pub use slots::NextRequest;
 
-use crate::Result;
 use crate::drain::Drain;
 use crate::registry::Registry;
 use crate::runner::Shared;
@@ -23,6 +23,7 @@ use crate::step::Secrets;
 use crate::store::{BATCH, Store, Tx};
 use crate::time::{Clock, Time};
 use crate::view::Page;
+use crate::{Error, Result};
 
 /// Clones share everything.
 #[derive(Clone)]
@@ -35,6 +36,12 @@ pub struct Engine {
 impl Engine {
     /// A store that is not there is created by the first call that has something to keep. `None` keeps nothing.
     pub async fn open(store: Option<&Path>, registry: Registry, clock: Clock) -> Result<Self> {
+        // Only the scheme is repeated, since the rest may hold a password.
+        if let Some((scheme, _)) = store.and_then(|store| store.to_str()?.split_once("://")) {
+            return Err(Error::Invalid(format!(
+                "a `{scheme}://` store is not supported; name a file, such as `downbeat.db`"
+            )));
+        }
         Self::with(store, Arc::new(registry), Arc::new(Secrets::from_environment()), clock).await
     }
 
@@ -62,6 +69,16 @@ impl Engine {
 
     pub async fn settings(&self) -> Result<SiteSettings> {
         self.read(|tx, _| tx.settings()).await
+    }
+
+    /// The site's.
+    pub async fn zone(&self) -> Result<Zone> {
+        self.registry().zones.require(&self.settings().await?.timezone)
+    }
+
+    /// The store's name, if it has not been created.
+    pub fn absent_store(&self) -> Option<String> {
+        (!self.shared.store.exists()).then(|| self.shared.store.name())
     }
 
     /// Gives the value as it is stored.

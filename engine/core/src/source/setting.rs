@@ -38,6 +38,8 @@ impl<'a> Setting<'a> {
         // YAML reads a bare `{{ name }}` as a mapping inside a mapping.
         if matches!(self.tree.shape, Shape::Map(_)) && accepted == "text" {
             finding.help("put quotes around text that begins with `{` or holds `: `");
+        } else if accepted.starts_with("a mapping") && self.tree.as_text().is_some_and(|text| text.contains(':')) {
+            finding.help("put a plain space after the `:`");
         }
         None
     }
@@ -95,6 +97,11 @@ impl<'a> Setting<'a> {
 
     /// The entries of a mapping that may only have the `known` keys.
     pub fn fields(&self, known: &[&str], findings: &mut Findings) -> Fields<'a> {
+        self.fields_or(known, |_| None, findings)
+    }
+
+    /// As [`fields`](Self::fields), with help for an unknown key that is no slip of the finger.
+    pub fn fields_or(&self, known: &[&str], help: fn(&str) -> Option<String>, findings: &mut Findings) -> Fields<'a> {
         let (entries, unknown): (Vec<_>, Vec<_>) =
             self.entries(findings).into_iter().partition(|entry| known.contains(&entry.name));
         let mut mistyped: Vec<String> = Vec::new();
@@ -102,8 +109,10 @@ impl<'a> Setting<'a> {
             mistyped.extend(known.iter().map(|key| (*key).into()));
         }
         for entry in unknown {
-            findings.error(entry.key, format!("unknown key `{}`", entry.name)).help(suggest(entry.name, known));
-            mistyped.extend(nearest(entry.name, known.iter().copied()).map(String::from));
+            let meant = nearest(entry.name, known.iter().copied());
+            let help = help(entry.name).filter(|_| meant.is_none()).unwrap_or_else(|| suggest(entry.name, known));
+            findings.error(entry.key, format!("unknown key `{}`", entry.name)).help(help);
+            mistyped.extend(meant.map(String::from));
         }
         Fields { owner: *self, entries, mistyped }
     }

@@ -38,6 +38,8 @@ pub struct Health {
     pub problems: Vec<String>,
     pub store: String,
     pub store_exists: bool,
+    /// The store was created on a held clock, and accepts one.
+    pub rehearsal: bool,
     pub timezone: String,
     pub zone_data: ZoneData,
     pub versioning: String,

@@ -1,7 +1,9 @@
 //! The command line's words. Scripts depend on them, so none is ever renamed or removed.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use downbeat_core::time::{Millis, Time};
 use downbeat_core::workflow::Data;
@@ -26,11 +28,12 @@ pub struct Options {
         env = "DOWNBEAT_STORE",
         hide_env_values = true,
         default_value = "downbeat.db",
-        value_name = "FILE"
+        value_name = "FILE",
+        value_parser = OsStringValueParser::new().try_map(store)
     )]
     pub store: PathBuf,
     /// A folder of libraries with more start types
-    #[arg(long, global = true, env = "DOWNBEAT_PLUGINS", value_name = "DIR")]
+    #[arg(long, global = true, env = "DOWNBEAT_PLUGINS", hide_env_values = true, value_name = "DIR", value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub plugins: Option<PathBuf>,
     /// Hold the clock at this time, to rehearse on a store that was created with this option
     #[arg(long, global = true, value_name = "TIME", value_parser = |text: &str| Time::parse(text, None))]
@@ -51,6 +54,7 @@ pub enum Command {
     /// Find the mistakes in workflow files
     #[command(after_help = "Example:\n  downbeat check workflows/")]
     Check {
+        /// A workflow file, or a folder of them
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
@@ -60,6 +64,7 @@ pub enum Command {
     /// Run a file once, now, and store nothing
     #[command(after_help = "Example:\n  downbeat test review.yaml --slot 2026-11-16T09:00")]
     Test {
+        /// A workflow file
         file: PathBuf,
         /// Run it as if for this slot [default: its next]
         #[arg(long, value_name = "TIME")]
@@ -70,6 +75,7 @@ pub enum Command {
     /// Save workflow files: all of them, or none
     #[command(after_help = "Example:\n  downbeat apply review.yaml invoices/")]
     Apply {
+        /// A workflow file, or a folder of them
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// Also save a schedule that has no slot ahead
@@ -91,6 +97,7 @@ pub enum Command {
     /// Start a workflow by hand, and run it until it ends or parks
     #[command(after_help = "Example:\n  downbeat start review --data '{\"team\": \"sales\"}' --unique")]
     Start {
+        /// The workflow's id, as `list` shows it
         id: String,
         #[command(flatten)]
         data: WithData,
@@ -112,6 +119,8 @@ pub enum Command {
     /// Show an instance's steps and their output
     #[command(after_help = "Example:\n  downbeat show 42 --follow")]
     Show {
+        /// The instance's number, as `instances` shows it
+        #[arg(value_parser = instance)]
         instance: i64,
         /// Print output as it comes, until the instance ends or parks
         #[arg(long, short)]
@@ -120,6 +129,8 @@ pub enum Command {
     /// Resume a parked instance
     #[command(after_help = "Example:\n  downbeat signal 42 --data '{\"approved\": true}'")]
     Signal {
+        /// The instance's number, as `instances` shows it
+        #[arg(value_parser = instance)]
         instance: i64,
         #[command(flatten)]
         data: WithData,
@@ -129,13 +140,22 @@ pub enum Command {
     },
     /// Stop an instance
     #[command(after_help = "Example:\n  downbeat cancel 42")]
-    Cancel { instance: i64 },
+    Cancel {
+        /// The instance's number, as `instances` shows it
+        #[arg(value_parser = instance)]
+        instance: i64,
+    },
     /// Resume a failed instance at its failed step
     #[command(after_help = "Example:\n  downbeat retry 42")]
-    Retry { instance: i64 },
+    Retry {
+        /// The instance's number, as `instances` shows it
+        #[arg(value_parser = instance)]
+        instance: i64,
+    },
     /// Show what became of a workflow's slots and why, newest first
     #[command(after_help = "Example:\n  downbeat slots review")]
     Slots {
+        /// The workflow's id, as `list` shows it
         id: String,
         /// How many; 0 for all [default: 20, and all with --json]
         #[arg(long, value_name = "N")]
@@ -143,30 +163,51 @@ pub enum Command {
     },
     /// Let a workflow start again, from its next slot
     #[command(after_help = "Example:\n  downbeat enable review")]
-    Enable { id: String },
+    Enable {
+        /// The workflow's id, as `list` shows it
+        id: String,
+    },
     /// Keep a workflow from starting
     #[command(after_help = "Example:\n  downbeat disable review")]
-    Disable { id: String },
+    Disable {
+        /// The workflow's id, as `list` shows it
+        id: String,
+    },
     /// Put a workflow's saved version into effect, under manual versioning
     #[command(after_help = "Example:\n  downbeat publish review")]
-    Publish { id: String },
+    Publish {
+        /// The workflow's id, as `list` shows it
+        id: String,
+    },
     /// Delete a workflow; its history stays
     #[command(after_help = "Example:\n  downbeat delete review")]
-    Delete { id: String },
+    Delete {
+        /// The workflow's id, as `list` shows it
+        id: String,
+    },
     /// Print a workflow's source as it was saved
     #[command(after_help = "Example:\n  downbeat export review --version 3 > review.yaml")]
     Export {
+        /// The workflow's id, as `list` shows it
         id: String,
-        /// [default: the latest]
+        /// Which version [default: the latest]
         #[arg(long, value_name = "N")]
         version: Option<i64>,
     },
     /// List a workflow's versions
     #[command(after_help = "Example:\n  downbeat versions review")]
-    Versions { id: String },
+    Versions {
+        /// The workflow's id, as `list` shows it
+        id: String,
+    },
     /// Show or change the site's settings
     #[command(after_help = "Example:\n  downbeat config timezone Europe/Paris")]
-    Config { key: Option<String>, value: Option<String> },
+    Config {
+        /// The setting; with none, all are shown
+        key: Option<String>,
+        /// Its new value
+        value: Option<String>,
+    },
     /// Say whether anything needs attention; the exit status is 1 if so
     #[command(after_help = "Example:\n  downbeat status")]
     Status,
@@ -175,8 +216,28 @@ pub enum Command {
     Plugins,
 }
 
+impl Command {
+    /// The saved workflow that it is about.
+    pub fn workflow(&self) -> Option<&str> {
+        match self {
+            Self::Start { id, .. }
+            | Self::Instances { id: Some(id), .. }
+            | Self::Slots { id, .. }
+            | Self::Enable { id }
+            | Self::Disable { id }
+            | Self::Publish { id }
+            | Self::Delete { id }
+            | Self::Export { id, .. }
+            | Self::Versions { id } => Some(id),
+            Self::Next(next) => next.workflow.to_str(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Args)]
 pub struct Run {
+    /// A workflow file, or a folder of them; with none, what is already saved runs
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// How long running steps may take to finish after SIGTERM or Ctrl-C
@@ -186,11 +247,13 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Next {
+    /// A workflow file, or the id of a saved workflow
     #[arg(value_name = "FILE|ID")]
     pub workflow: PathBuf,
-    /// [default: now]
+    /// Show the slots after this time [default: now]
     #[arg(long, value_name = "TIME")]
     pub after: Option<String>,
+    /// How many
     #[arg(long, default_value_t = 5, value_name = "N")]
     pub count: usize,
     /// Stands in for the site's timezone
@@ -212,8 +275,18 @@ pub struct Limit {
     pub limit: usize,
 }
 
+/// An empty variable is a slip in a script. Taking the default would start a second site without a word.
+fn store(path: OsString) -> Result<PathBuf, &'static str> {
+    if path.is_empty() { Err("`--store` or DOWNBEAT_STORE is empty; name a file") } else { Ok(path.into()) }
+}
+
 fn duration(text: &str) -> Result<Millis, &'static str> {
     Millis::parse(text).ok_or("write a duration, such as `30s` or `5m`")
+}
+
+/// Logs write it as `#42`.
+fn instance(text: &str) -> Result<i64, &'static str> {
+    text.trim_start_matches('#').parse().map_err(|_| "write an instance's number; `downbeat instances` lists them")
 }
 
 fn object(text: &str) -> Result<Data, String> {

@@ -47,11 +47,12 @@ pub fn main() -> ExitCode {
             .error(ErrorKind::ArgumentConflict, "`run` follows the real clock; use `--now` with `drain`")
             .exit();
     }
-    crate::log::start(options.json && is_daemon, options.quiet);
+    let clock = options.now.map_or(Clock::machine(), Clock::held);
+    crate::log::start(options.json && is_daemon, options.quiet, clock.clone());
     // The store and the steps do their work elsewhere, so more threads would only take memory.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    match runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(perform(options, command))) {
+    match runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(perform(options, command, clock))) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Engine(Error::Files(reports))) => reports.iter().for_each(print_report),
         Err(Failure::Engine(error)) => output::print_error(&error),
@@ -61,8 +62,8 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn perform(options: Options, command: Command) -> Done {
-    let registry = crate::parts::registry(options.plugins.as_deref());
+async fn perform(options: Options, command: Command, clock: Clock) -> Done {
+    let registry = crate::parts::registry(options.plugins.as_deref().filter(|folder| !folder.as_os_str().is_empty()));
     if !matches!(command, Command::Status) {
         registry.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
@@ -71,7 +72,11 @@ async fn perform(options: Options, command: Command) -> Done {
         Command::Next(next) => next.timezone.is_none() || !next.workflow.is_file(),
         _ => true,
     };
-    let (store, clock) = (needs_store.then_some(&*options.store), options.now.map_or(Clock::machine(), Clock::held));
-    let engine = Engine::open(store, registry, clock).await?;
-    Session { engine, output: Output { as_json: options.json, is_quiet: options.quiet } }.perform(command).await
+    let engine = Engine::open(needs_store.then_some(&*options.store), registry, clock).await?;
+    let session = Session { engine, output: Output { as_json: options.json, is_quiet: options.quiet } };
+    let workflow = command.workflow().map(String::from);
+    match session.perform(command).await {
+        Err(Failure::Engine(Error::Missing(said))) => Err(Error::Missing(session.explain(said, workflow).await).into()),
+        done => done,
+    }
 }

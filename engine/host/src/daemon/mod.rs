@@ -38,7 +38,9 @@ impl Daemon {
                 () = shutdown.closed() => {}
             }
         };
-        tokio::join!(running, engine.keep_draining(shutdown.clone()), watching).0
+        tokio::join!(running, engine.keep_draining(shutdown.clone()), watching).0?;
+        tracing::info!("stopped");
+        Ok(())
     }
 
     async fn greet(&self, paths: &[PathBuf]) -> Result<()> {

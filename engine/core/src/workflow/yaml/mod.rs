@@ -2,6 +2,7 @@
 
 mod nodes;
 mod parse;
+mod slips;
 
 use super::check::check_variable_name;
 use super::{Data, Draft, Format};
@@ -40,7 +41,7 @@ impl Format for Yaml {
             findings.error(Span::at(0), message).help("the smallest workflow is `nodes: {n_start: {type: start}}`");
             return None;
         }
-        let top = Setting { name: "a workflow", key: tree.span, tree: &tree }.fields(&KEYS, findings);
+        let top = Setting { name: "a workflow", key: tree.span, tree: &tree }.fields_or(&KEYS, misplaced, findings);
         let stem = source.name.file_stem().unwrap_or_default().to_string_lossy();
         let id = top.get("id").and_then(|id| id.spanned(findings));
         if id.is_none() && super::check_name(&stem).is_err() {
@@ -65,6 +66,19 @@ impl Format for Yaml {
         nodes::read(&mut draft, top.require("nodes", findings)?, top.get("flows"), registry, findings);
         Some(draft)
     }
+}
+
+/// Help for a key that other schedulers have at the top of a file.
+fn misplaced(key: &str) -> Option<String> {
+    Some(match key {
+        "name" | "title" => "did you mean `label`?".into(),
+        "steps" | "tasks" | "jobs" => "did you mean `nodes`?".into(),
+        "timezone" => "write it in the start node's `config`, or for the site, run `downbeat config timezone`".into(),
+        "schedule" | "cron" | "on" | "triggers" => {
+            "a schedule is a node, such as `n_start: {type: cron_start, config: {cron: '0 9 * * 1'}}`".into()
+        }
+        _ => return None,
+    })
 }
 
 fn named_values(mapping: Option<Setting<'_>>, constants: &Data, findings: &mut Findings) -> Data {

@@ -9,6 +9,12 @@ use crate::workflow::{
     check_name,
 };
 
+const KEYS: [&str; 5] = ["type", "label", "config", "timeout", "retry"];
+
+fn misplaced(_key: &str) -> Option<String> {
+    Some(format!("the settings of a node's type go under `config`; accepted here: `{}`", KEYS.join("`, `")))
+}
+
 pub fn read(
     draft: &mut Draft,
     nodes: Setting<'_>,
@@ -19,12 +25,16 @@ pub fn read(
     let types = registry.node_types();
     // A node whose type is not known may be the start, so its lack is not worth a second error.
     let mut all_are_known = matches!(nodes.tree.shape, Shape::Map(_));
+    if matches!(nodes.tree.shape, Shape::List(_)) {
+        let help = "write each node under its id, with no `-`: `n_start: {type: start}`";
+        return findings.error(nodes.key, "`nodes` is a mapping, not a list").help(help);
+    }
     for node in nodes.entries(findings) {
         let id = Spanned::new(node.name, node.key);
         if let Err(help) = check_name(node.name) {
             findings.error(node.key, format!("`{}` cannot be a node's id", node.name)).help(help);
         }
-        let fields = node.fields(&["type", "label", "config", "timeout", "retry"], findings);
+        let fields = node.fields_or(&KEYS, misplaced, findings);
         let kind = fields.require("type", findings).and_then(|kind| kind.spanned(findings));
         all_are_known &= kind.as_ref().is_some_and(|kind| types.contains(&kind.value.as_str()));
         let config =

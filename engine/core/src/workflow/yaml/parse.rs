@@ -7,6 +7,7 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Error, Location, NonFiniteFloatPolicy, UserMessageFormatter};
 
+use super::slips::{self, NO_BREAK_SPACE, USE_PLAIN_SPACES};
 use crate::limits;
 use crate::source::{Findings, Shape, Span, Spanned, Tree};
 
@@ -26,7 +27,11 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Tree> {
         },
     };
     match serde_saphyr::from_str_with_options::<Placed>(text, options) {
-        Ok(root) => Some(tree(root, text)),
+        Ok(root) => {
+            let (tree, before) = (tree(root, text), findings.errors());
+            slips::find(&tree, text, findings);
+            (findings.errors() == before).then_some(tree)
+        }
         Err(error) => {
             explain(&error, text, findings);
             None
@@ -72,7 +77,7 @@ fn span(location: &Location, text: &str) -> Span {
 fn explain(error: &Error, text: &str, findings: &mut Findings) {
     use serde_saphyr::MessageFormatter;
 
-    let at = error.location().map_or(Span::at(0), |location| span(&location, text));
+    let mut at = error.location().map_or(Span::at(0), |location| span(&location, text));
     let start = text.floor_char_boundary(at.start);
     let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
     let line = text[line_start..].lines().next().unwrap_or_default();
@@ -80,6 +85,9 @@ fn explain(error: &Error, text: &str, findings: &mut Findings) {
     let before = &line[..line.ceil_char_boundary(start - line_start + 1)];
     let value = line[before.rfind(": ").or_else(|| before.rfind("- ")).map_or(0, |at| at + 2)..].trim();
     let is_indented_by_tab = line[..line.len() - line.trim_start().len()].contains('\t');
+    // The parser often stumbles only on the next line.
+    let earlier_line = text[..line_start.saturating_sub(1)].rfind('\n').map_or(0, |at| at + 1);
+    let odd_space = text[earlier_line..line_start + line.len()].find(NO_BREAK_SPACE).map(|at| earlier_line + at);
 
     let cause = error.original_error();
     let (message, help) = match cause {
@@ -96,9 +104,16 @@ fn explain(error: &Error, text: &str, findings: &mut Findings) {
             ("a second document begins here".into(), "give each workflow its own file".into())
         }
         _ if is_indented_by_tab => ("this line is indented with a tab".into(), "YAML indents with spaces only".into()),
+        _ if line.starts_with("```") => {
+            ("this line is Markdown, not YAML".into(), "remove the lines of backticks".into())
+        }
+        _ if let Some(space) = odd_space => {
+            at = Span::at(space);
+            (USE_PLAIN_SPACES.0.into(), USE_PLAIN_SPACES.1.into())
+        }
         _ if value.starts_with(['*', '@', '`', '%', '!']) || value.starts_with("{{") => (
             format!("YAML gives a leading `{}` a meaning of its own", &value[..1]),
-            format!("quote it: '{}'", value.split(" #").next().unwrap_or(value).replace('\'', "''")),
+            format!("quote it: '{}'", up_to_its_end(value).replace('\'', "''")),
         ),
         _ => (
             format!("this is not valid YAML: {}", UserMessageFormatter.format_message(cause)),
@@ -106,6 +121,18 @@ fn explain(error: &Error, text: &str, findings: &mut Findings) {
         ),
     };
     findings.error(at, message).help(help);
+}
+
+/// The rest of a line without its comment, the next key, and the brackets that were opened before it.
+fn up_to_its_end(value: &str) -> &str {
+    let value = value.split(" #").next().unwrap_or(value);
+    let mut depth = 0;
+    let ends = |(at, c): &(usize, char)| {
+        depth += i32::from("{[".contains(*c)) - i32::from("}]".contains(*c));
+        let is_key = |rest: &str| rest.split_whitespace().next().is_some_and(|word| word.ends_with(':'));
+        depth < 0 || (depth == 0 && *c == ',' && is_key(&value[at + 1..]))
+    };
+    value[..value.char_indices().find(ends).map_or(value.len(), |(at, _)| at)].trim_end()
 }
 
 impl<'de> Deserialize<'de> for Parsed {

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use downbeat_core::source::Source;
 use downbeat_core::view::{Drained, InstanceDetail, InstanceView, Status};
 use downbeat_core::workflow::{DEFAULT_TENANT, Data};
-use downbeat_core::{Error, InstanceQuery, Result, TestRequest};
+use downbeat_core::{InstanceQuery, Result, TestRequest};
 
-use super::show::describe;
+use super::show::Extent;
 use super::{Session, gather};
 use crate::cli::table::{cell, table};
 use crate::cli::{Done, Failure};
@@ -28,18 +27,17 @@ impl Session {
     pub async fn see_through(&self, order: impl Future<Output = Result<i64>>) -> Done {
         let shutdown = signals::shutdown(None)?;
         let detail = self.engine.run_instance(order.await?, shutdown.clone()).await?;
-        self.verdict(&detail, shutdown.is_closed())
+        self.verdict(&detail, Extent::Whole, shutdown.is_closed()).await
     }
 
     pub async fn test(&self, file: &Path, slot: Option<String>, data: Data) -> Done {
-        let (source, shutdown) =
-            (Source::read(file).map_err(|report| Error::Files(vec![report]))?, signals::shutdown(None)?);
+        let (source, shutdown) = (self.read_file(file, None).await?, signals::shutdown(None)?);
         let detail = self.engine.test(source, TestRequest { slot, data }, shutdown.clone()).await?;
-        self.verdict(&detail, shutdown.is_closed())
+        self.verdict(&detail, Extent::Test, shutdown.is_closed()).await
     }
 
-    fn verdict(&self, detail: &InstanceDetail, was_stopped: bool) -> Done {
-        self.output.answer(detail, |detail| describe(detail, true))?;
+    async fn verdict(&self, detail: &InstanceDetail, extent: Extent, was_stopped: bool) -> Done {
+        self.print_instance(detail, extent).await?;
         let has_failed = matches!(detail.instance.status, Status::Failed | Status::Cancelled);
         if has_failed || was_stopped { Err(Failure::Told) } else { Ok(()) }
     }
@@ -48,14 +46,15 @@ impl Session {
         let shutdown = signals::shutdown(None)?;
         self.engine.cancel(instance).await?;
         let detail = self.engine.run_instance(instance, shutdown).await?;
-        Ok(self.output.answer(&detail, |detail| describe(detail, false))?)
+        self.print_instance(&detail, Extent::NoOutput).await
     }
 
     pub async fn instances(&self, workflow: Option<String>, limit: usize) -> Done {
         let fetch = async |before, limit| {
             self.engine.instances(InstanceQuery { workflow: workflow.clone(), before, limit }).await
         };
-        Ok(self.output.answer(&gather(limit, fetch).await?, |instances| {
+        let ((instances, more), zone) = (gather(limit, fetch).await?, self.engine.zone().await?);
+        Ok(self.output.answer(&instances, |instances| {
             let row = |it: &InstanceView| {
                 [
                     it.id.to_string(),
@@ -63,13 +62,13 @@ impl Session {
                     cell(Some(&it.tenant).filter(|tenant| *tenant != DEFAULT_TENANT)),
                     it.status.to_string(),
                     it.slot.map_or("by hand".into(), |slot| slot.to_string()),
-                    cell(it.started_at),
+                    cell(it.started_at.map(|at| at.on(&zone))),
                     cell(it.started_at.zip(it.ended_at).map(|(started, ended)| ended - started)),
                     cell(it.error.as_ref()),
                 ]
             };
             let titles = ["ID", "WORKFLOW", "TENANT", "STATUS", "SLOT", "STARTED", "TOOK", "ERROR"];
-            table(titles, instances.iter().map(row), "There are no instances yet.")
+            table(titles, instances.iter().map(row), &self.nothing("There are no instances yet.")) + &more
         })?)
     }
 }

@@ -1,5 +1,7 @@
 //! What each command asks of the engine, and how its answer is shown.
 
+mod absent;
+mod files;
 mod instances;
 mod show;
 mod site;
@@ -10,7 +12,7 @@ use downbeat_core::{Engine, Result};
 
 use super::Done;
 use super::args::Command;
-use super::output::Output;
+use super::output::{DIM, Output};
 use crate::daemon::Daemon;
 use crate::signals;
 
@@ -20,12 +22,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn perform(self, command: Command) -> Done {
+    pub async fn perform(&self, command: Command) -> Done {
         let engine = &self.engine;
         match command {
             Command::Run(run) => {
                 let (shutdown, logs_json) = (signals::shutdown(Some(run.grace))?, self.output.as_json);
-                Ok(Daemon { engine: self.engine, shutdown, logs_json }.run(&run.paths).await?)
+                Ok(Daemon { engine: engine.clone(), shutdown, logs_json }.run(&run.paths).await?)
             }
             Command::Check { paths } => self.check(&paths).await,
             Command::Next(next) => self.next(next).await,
@@ -60,15 +62,19 @@ impl Session {
     }
 }
 
-/// Up to `limit` items of a list, or all of them if it is 0.
-async fn gather<T, P>(limit: usize, fetch: impl AsyncFn(Option<P>, usize) -> Result<Page<T, P>>) -> Result<Vec<T>> {
+/// Up to `limit` items of a list, or all of them if it is 0, and a last line for a table that leaves some out.
+async fn gather<T, P>(
+    limit: usize,
+    fetch: impl AsyncFn(Option<P>, usize) -> Result<Page<T, P>>,
+) -> Result<(Vec<T>, String)> {
     let (mut items, mut position, limit) = (Vec::new(), None, if limit == 0 { usize::MAX } else { limit });
     loop {
         let page = fetch(position, limit - items.len()).await?;
         items.extend(page.items);
         position = page.next;
         if position.is_none() || items.len() >= limit {
-            return Ok(items);
+            let more = position.map(|_| format!("{DIM}These are the newest {limit}; `--limit 0` shows all.{DIM:#}\n"));
+            return Ok((items, more.unwrap_or_default()));
         }
     }
 }

@@ -42,8 +42,13 @@ impl Session {
 
 fn describe(health: &Health) -> String {
     let Health { queued, running, waiting, zone_data, .. } = health;
+    let remark = match (health.store_exists, health.rehearsal) {
+        (false, _) => " (not created yet)",
+        (true, true) => " (for rehearsals: it accepts `--now`)",
+        (true, false) => "",
+    };
     let facts = [
-        ("store", format!("{}{}", health.store, if health.store_exists { "" } else { " (not created yet)" })),
+        ("store", format!("{}{remark}", health.store)),
         ("timezone", health.timezone.clone()),
         ("zone data", format!("{} from {}", zone_data.version, zone_data.source)),
         ("versioning", health.versioning.clone()),
