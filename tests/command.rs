@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::progress::{HOLD, assert_mentions, by_hand, is_alive, lines_of, outcomes, release, shell, step, text};
-use crate::site::{Site, eventually};
+use crate::progress::{HOLD, assert_mentions, by_hand, is_alive, lines_of, outcomes, release, shell, step};
+use crate::site::{Site, eventually, text};
 
 /// Runs one command, and gives its step.
 #[track_caller]
@@ -102,7 +102,8 @@ fn check_refuses_data_where_code_goes() {
 #[test]
 fn values_that_are_not_text_are_written_as_json() {
     let site = Site::new();
-    for (value, written) in [(json!(7), "7"), (json!(true), "true"), (json!(null), ""), (json!({"a": [1]}), r#"{"a":[1]}"#)]
+    for (value, written) in
+        [(json!(7), "7"), (json!(true), "true"), (json!(null), ""), (json!({"a": [1]}), r#"{"a":[1]}"#)]
     {
         assert_eq!(stdout(&site, "{args: [cat], stdin: '{{ v }}'}", &json!({"v": value})), written);
     }
@@ -219,8 +220,8 @@ fn output_can_be_followed_while_the_step_runs() {
     release(&site);
     assert!(follower.wait().success() && start.wait().success());
     let shown = follower.stdout();
-    let lines: Vec<_> = shown.lines().map(str::trim).filter(|line| ["early", "late", "next"].contains(line)).collect();
-    assert_eq!(lines, ["early", "late", "next"], "{shown}");
+    let lines: Vec<_> = shown.lines().filter(|line| line.contains('│')).collect();
+    assert_eq!(lines, ["a │ early", "a │ late", "b │ next"], "{shown}");
 }
 
 /// Notes the ids of the shell and of a child, and then whether it was asked to end.

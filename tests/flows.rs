@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::progress::{HOLD, assert_mentions, by_hand, flows, lines_of, release, shell, statuses, step, text};
-use crate::site::{Site, eventually};
+use crate::progress::{HOLD, assert_mentions, by_hand, flows, lines_of, release, shell, statuses, step};
+use crate::site::{Site, eventually, text};
 
 const NOON: &str = "2026-11-09T12:00:00Z";
 
@@ -133,7 +133,8 @@ fn after_a_failure_running_steps_finish_and_no_other_begins() {
 #[test]
 fn a_wait_parks_until_it_is_signalled_and_gives_the_signals_data() {
     let nodes = by_hand(&["ask: {type: wait}".into(), printing("yes", "{{ steps.ask.by }}"), noting("no")]);
-    let site = site_with(&(nodes + &flows(&["go > ask", "ask > yes when steps.ask.ok", "ask > no when not steps.ask.ok"])));
+    let site =
+        site_with(&(nodes + &flows(&["go > ask", "ask > yes when steps.ask.ok", "ask > no when not steps.ask.ok"])));
     assert_eq!(statuses(&start(&site, 0, &json!({}))), "waiting: ask waiting, yes pending, no pending");
     site.at("2036-01-01T00:00:00Z").ok(&["drain"]);
 
@@ -242,6 +243,15 @@ fn a_slot_variable_reads_as_the_start_time_in_a_start_by_hand() {
 }
 
 #[test]
+fn a_slice_reads_its_variable_or_step() {
+    let say = printing("say", "{% set team = team | upper %}{{ team }} {{ day[:4] }} {{ steps.first.stdout[1:3] }}");
+    let nodes =
+        by_hand(&[noting("first"), say]) + &flows(&["go > first", "first > say when steps.first.stdout[:1] == 'f'"]);
+    let site = site_with(&format!("variables: {{team: ops, day: '2026-11-09'}}\n{nodes}"));
+    assert_eq!(start(&site, 0, &json!({}))["result"]["stdout"], "OPS 2026 ir");
+}
+
+#[test]
 fn a_template_stops_at_the_limit_of_a_value() {
     let flood = printing("say", "{% set page = 'x' * 1000000 %}{% for _ in range(100000) %}{{ page }}{% endfor %}");
     assert_mentions(&start(&site_with(&by_hand(&[flood])), 1, &json!({}))["error"], "more than 16 MiB");
@@ -278,6 +288,7 @@ fn check_refuses_names_that_will_not_be_there() {
     for (top, template, expected) in [
         ("", "{{ steps.beside.stdout }}", "`beside` cannot have given a value"),
         ("", "{{ steps.say.stdout }}", "`say` cannot have given a value"),
+        ("", "{{ steps.beside.stdout[1:] }}", "`beside` cannot have given a value"),
         ("", "{{ region }}", "unknown name `region`"),
         ("", "{{ namespace }}", "unknown name `namespace`"),
         ("variables: {region: eu}", "{{ regoin }}", "did you mean `region`?"),

@@ -3,9 +3,14 @@
 mod architecture;
 mod bad_input;
 mod cli;
+mod command;
 mod docs;
+mod flows;
 mod live;
 mod plugins;
+mod progress;
+mod recovery;
+mod retries;
 mod server;
 mod site;
 mod situations;

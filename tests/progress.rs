@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::{Pid, test_kill_process};
 use serde_json::Value;
 
-use crate::site::{Site, eventually};
+use crate::site::{Site, eventually, text};
 
 /// Shell text that waits while the file `hold` is there, so it also ends when a failed test's folder is removed.
 pub const HOLD: &str = "while [ -e hold ]; do sleep 0.02; done";
@@ -46,11 +46,6 @@ pub fn statuses(instance: &Value) -> String {
 #[track_caller]
 pub fn outcomes<'a>(instance: &'a Value, id: &str) -> Vec<&'a str> {
     step(instance, id)["attempts"].as_array().unwrap().iter().map(|attempt| text(&attempt["outcome"])).collect()
-}
-
-#[track_caller]
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }
 
 #[track_caller]

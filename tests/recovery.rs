@@ -9,8 +9,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::progress::{HOLD, by_hand, flows, is_alive, lines_of, outcomes, release, shell, statuses, step, text};
-use crate::site::{Process, Site, eventually};
+use crate::progress::{HOLD, by_hand, flows, is_alive, lines_of, outcomes, release, shell, statuses, step};
+use crate::site::{Process, Site, eventually, text};
 
 const RETRY: &str = "retry: {attempts: 2, delay: 1ms}";
 
@@ -19,7 +19,10 @@ fn holding(site: &Site, command: &[&str], options: &str) -> (Process, String) {
     site.write("hold", "");
     let work = format!("trap 'sleep 0.1; echo ended >> ran; exit 1' TERM; echo work >> ran; echo $$ >> ids; {HOLD}");
     let nodes = [shell("first", "echo first >> ran", ""), shell("work", &work, options)];
-    site.apply("w.yaml", &by_hand(&nodes).replace("{type: start}", "{type: interval_start, config: {every: 1s, unique: true}}"));
+    site.apply(
+        "w.yaml",
+        &by_hand(&nodes).replace("{type: start}", "{type: interval_start, config: {every: 1s, unique: true}}"),
+    );
     let engine = site.spawn(command);
     (engine, lines_of(site, "ids", 1).remove(0))
 }
@@ -150,7 +153,8 @@ const BRANCHES: [(&str, &[&str]); 7] = [
 ];
 
 fn branching_workflow() -> String {
-    let mut source = "concurrency: 2\nnodes:\n  go: {type: interval_start, config: {every: 3m, on_missed: all}}\n".to_owned();
+    let mut source =
+        "concurrency: 2\nnodes:\n  go: {type: interval_start, config: {every: 3m, on_missed: all}}\n".to_owned();
     let mut lines = vec!["go > fork".to_owned()];
     for (id, earlier) in BRANCHES {
         let note = |what| format!("echo $DOWNBEAT_INSTANCE {id} {what} $$ >> effects");
@@ -211,7 +215,9 @@ fn the_promise_holds_through_a_hundred_kills() {
         let effects = below(8) as usize;
         let (target, delay) = (count_effects() + effects, below(if effects == 0 { 40_000 } else { 8_000 }));
         let mut engine = at(minute).command(&["drain"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        eventually("the engine gets on", || (count_effects() >= target || engine.try_wait().unwrap().is_some()).then_some(()));
+        eventually("the engine gets on", || {
+            (count_effects() >= target || engine.try_wait().unwrap().is_some()).then_some(())
+        });
         sleep(Duration::from_micros(delay));
         engine.kill().unwrap();
         let status = engine.wait().unwrap();

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::progress::{HOLD, assert_mentions, by_hand, flows, lines_of, outcomes, release, shell, statuses, step, text};
-use crate::site::{Site, eventually};
+use crate::progress::{HOLD, assert_mentions, by_hand, flows, lines_of, outcomes, release, shell, statuses, step};
+use crate::site::{Site, eventually, text};
 
 const NOON: &str = "2026-11-09T12:00:00Z";
 
@@ -69,7 +69,10 @@ fn a_timeout_is_retried_but_a_template_without_a_value_is_not() {
     site.write("hold", "");
     site.apply("slow.yaml", &by_hand(&[shell("work", HOLD, "timeout: 50ms, retry: {attempts: 2, delay: 1ms}")]));
     assert_eq!(outcomes(&site.json_with(1, &["start", "slow"]), "work"), ["failed", "failed"]);
-    site.apply("w.yaml", &by_hand(&["work: {type: command, config: {args: [echo, '{{ who }}']}, retry: {attempts: 3}}"]));
+    site.apply(
+        "w.yaml",
+        &by_hand(&["work: {type: command, config: {args: [echo, '{{ who }}']}, retry: {attempts: 3}}"]),
+    );
     assert_eq!(outcomes(&site.json_with(1, &["start", "w"]), "work"), ["failed"]);
 }
 
@@ -138,7 +141,8 @@ fn a_backlog_runs_one_at_a_time_in_order_whether_or_not_it_fails() {
     for mut drain in [site.spawn(&["drain"]), site.spawn(&["drain"])] {
         assert!(drain.wait().success());
     }
-    let expected: Vec<_> = (1..=6).flat_map(|minute| [format!("begin 2026-11-09T12:0{minute}"), "end".into()]).collect();
+    let expected: Vec<_> =
+        (1..=6).flat_map(|minute| [format!("begin 2026-11-09T12:0{minute}"), "end".into()]).collect();
     let ran: Vec<String> = site.read("ran").lines().map(|line| line.chars().take(22).collect()).collect();
     assert_eq!(ran, expected);
 }
@@ -220,9 +224,9 @@ fn a_step_begins_when_another_process_makes_room() {
 
 #[test]
 fn past_max_unfinished_a_start_is_refused_and_spends_its_slot() {
-    let site = site_with(&each_minute("", "ask: {type: wait}"));
+    let site = site_with(&each_minute("", "ask: {type: wait}").replace(", on_missed: all", ""));
     site.ok(&["config", "max_unfinished", "2"]);
-    assert_eq!(site.at("2026-11-09T12:03:00Z").json(&["drain"])["started"], 2);
+    assert_eq!([1, 2, 3].map(|minute| site.drain_at(&format!("2026-11-09T12:0{minute}:00Z"))), [1, 1, 0]);
     assert_mentions(&site.rows(&["slots", "w"])[0]["reason"], "max_unfinished");
     assert!(site.refused(&["start", "w"]).contains("max_unfinished"));
 

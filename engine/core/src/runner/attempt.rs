@@ -135,13 +135,13 @@ impl Tie {
         &self,
         writes: bool,
         work: impl FnOnce(&mut Tx<'_>, LeaseRow) -> Result<T> + Send + 'static,
-    ) -> Result<T, String> {
+    ) -> Result<T> {
         let (key, worker, store) = (self.lease.key(), self.lease.worker, &self.shared.store);
         let work = move |tx: &mut Tx<'_>| match tx.lease(key, worker)? {
             Some(lease) => work(tx, lease),
             None => Err(Error::Conflict("this attempt has lost its lease".into())),
         };
-        if writes { store.write(work).await } else { store.read(work).await }.map_err(|error| error.to_string())
+        if writes { store.write(work).await } else { store.read(work).await }
     }
 
     async fn flush(&self, output: &Output) -> std::convert::Infallible {
@@ -162,12 +162,18 @@ impl Tie {
 #[async_trait]
 impl Attempt for Tie {
     async fn leave_trace(&self, trace: Value) -> Result<(), String> {
-        self.under_lease(true, |tx, lease| tx.update(&[LeaseRow { trace: Some(Json(trace)), ..lease }])).await
+        let note = |tx: &mut Tx<'_>, lease| tx.update(&[LeaseRow { trace: Some(Json(trace)), ..lease }]);
+        match self.under_lease(true, note).await {
+            Err(Error::Conflict(lost)) => Err(lost),
+            // A store that is away for a moment is no reason to end work that is going well.
+            _ => Ok(()),
+        }
     }
 
     async fn state(&self, request: StateRequest) -> Result<Value, String> {
         let (name, tenant) = (request.check()?.map(String::from), self.tenant.clone());
-        self.under_lease(name.is_some(), move |tx, lease| change_state(tx, lease, tenant, name, &request)).await
+        let answer = self.under_lease(name.is_some(), move |tx, lease| change_state(tx, lease, tenant, name, &request));
+        answer.await.map_err(|error| error.to_string())
     }
 }
 

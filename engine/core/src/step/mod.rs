@@ -2,6 +2,7 @@
 
 mod check;
 mod output;
+mod reads;
 mod scope;
 mod secrets;
 mod state;
@@ -97,7 +98,7 @@ pub struct StepCall {
 /// An attempt's way into the store. Both calls fail once the attempt has lost its lease.
 #[async_trait]
 pub trait Attempt: Send + Sync {
-    /// Durably notes what [`StepType::recover`] will need.
+    /// Notes what will help [`StepType::recover`], unless the store is failing.
     async fn leave_trace(&self, trace: Value) -> Result<(), String>;
 
     /// Reads or changes the state of this workflow and tenant, and gives the answer that a script sees.

@@ -1,13 +1,15 @@
 //! Templates and `when` expressions, on minijinja.
 
 use std::collections::BTreeSet;
+use std::io;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::Scope;
+use super::{Scope, reads};
 use crate::limits;
 
 /// Instructions that one template may take. A `when` runs inside a transaction, so it must end.
@@ -74,29 +76,25 @@ pub fn is_template(text: &str) -> bool {
 /// The names that a template reads, each with the attributes that follow it, such as `steps.fetch.stdout`.
 pub fn names_in_template(source: &str) -> Result<BTreeSet<String>, String> {
     let template = LENIENT.template_from_str(source).map_err(|error| explain(&error, source))?;
-    names(template.undeclared_variables(true), template.render(()).err(), source)
+    names(reads::of_template(&LENIENT, &template), template.render_captured_to((), Bounded::default()).err(), source)
 }
 
 pub fn names_in_expression(source: &str) -> Result<BTreeSet<String>, String> {
     let expression = LENIENT.compile_expression(source).map_err(|error| explain(&error, source))?;
-    names(expression.undeclared_variables(true), expression.eval(()).err(), source)
+    names(reads::of_expression(&LENIENT, &expression, source), expression.eval(()).err(), source)
 }
 
-fn names(
-    read: impl IntoIterator<Item = String>,
-    trial: Option<Error>,
-    source: &str,
-) -> Result<BTreeSet<String>, String> {
+fn names(read: BTreeSet<String>, trial: Option<Error>, source: &str) -> Result<BTreeSet<String>, String> {
     let unknown = |error: &Error| matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest);
     match trial.filter(unknown) {
         Some(error) => Err(explain(&error, source)),
-        None => Ok(read.into_iter().filter(|name| LENIENT.globals().all(|(global, _)| global != name)).collect()),
+        None => Ok(read),
     }
 }
 
 /// The steps that an expression reads, or `None` if it could be any.
 pub fn steps_read(source: &str) -> Option<BTreeSet<String>> {
-    let names = STRICT.compile_expression(source).ok()?.undeclared_variables(true);
+    let names = reads::of_expression(&STRICT, &STRICT.compile_expression(source).ok()?, source);
     let paths = names.iter().map(|name| name.split('.')).filter(|path| path.clone().next() == Some("steps"));
     paths.map(|mut path| path.nth(1).map(String::from)).collect()
 }
@@ -115,12 +113,31 @@ fn render_in(environment: &Environment<'static>, source: &str, scope: &Scope) ->
         return Ok(source.into());
     }
     let template = environment.template_from_str(source).map_err(|error| explain(&error, source))?;
-    let context = context(scope, template.undeclared_variables(true));
-    let text = template.render(context).map_err(|error| explain(&error, source))?;
-    if text.len() > limits::VALUE_BYTES {
-        return Err(format!("a template gave more than {} MiB", limits::VALUE_BYTES >> 20));
+    let (context, mut text) = (context(scope, reads::of_template(environment, &template)), Bounded::default());
+    match template.render_captured_to(context, &mut text) {
+        Ok(_) => String::from_utf8(text.0).map_err(|error| error.to_string()),
+        Err(error) if error.kind() == ErrorKind::WriteFailure => {
+            Err(format!("a template gave more than {} MiB", limits::VALUE_BYTES >> 20))
+        }
+        Err(error) => Err(explain(&error, source)),
     }
-    Ok(text)
+}
+
+/// Stops a template at the limit, before it has filled the memory.
+#[derive(Default)]
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > limits::VALUE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub fn render_value(source: &str, scope: &Scope) -> Result<serde_json::Value, String> {
@@ -139,7 +156,7 @@ pub fn holds(source: &str, scope: &Scope) -> Result<bool, String> {
 
 fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {
     let expression = STRICT.compile_expression(source).map_err(|error| explain(&error, source))?;
-    let context = context(scope, expression.undeclared_variables(true));
+    let context = context(scope, reads::of_expression(&STRICT, &expression, source));
     let value = expression.eval(context).map_err(|error| explain(&error, source))?;
     if value.is_undefined() {
         return Err(format!("`{}` has no value", source.trim()));
@@ -148,8 +165,7 @@ fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {
 }
 
 /// Holds only what is read, since steps' values can be large.
-fn context(scope: &Scope, read: impl IntoIterator<Item = String>) -> Value {
-    let read: Vec<String> = read.into_iter().collect();
+fn context(scope: &Scope, read: BTreeSet<String>) -> Value {
     let is_read = |root: &str, name: &str| {
         read.iter().any(|path| path.split('.').next() == Some(root) && path.split('.').nth(1).is_none_or(|n| n == name))
     };
@@ -166,7 +182,7 @@ fn context(scope: &Scope, read: impl IntoIterator<Item = String>) -> Value {
 }
 
 fn explain(error: &Error, source: &str) -> String {
-    let part = error.range().and_then(|range| source.get(range)).unwrap_or(source).trim();
+    let part = error.range().and_then(|range| whole_path(source, range)).unwrap_or(source).trim();
     match (error.kind(), error.detail()) {
         (ErrorKind::UndefinedError, _) if part.starts_with("secrets.") => {
             format!("`{part}` is not set; give the engine DOWNBEAT_SECRET_{}", part.trim_start_matches("secrets."))
@@ -175,4 +191,11 @@ fn explain(error: &Error, source: &str) -> String {
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => format!("{kind} in `{part}`"),
     }
+}
+
+/// minijinja marks only the last links of a path: `.a.stdout` of `steps.a.stdout`.
+fn whole_path(source: &str, range: Range<usize>) -> Option<&str> {
+    let (before, part) = (source.get(..range.start)?, source.get(range.clone())?);
+    let is_link = |c: char| part.starts_with(['.', '[']) && (c.is_alphanumeric() || "_.[]'\"".contains(c));
+    source.get(before.trim_end_matches(is_link).len()..range.end)
 }

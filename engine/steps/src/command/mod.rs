@@ -105,7 +105,10 @@ async fn supervise(running: &mut Running, call: &StepCall) -> Result<ExitStatus,
         return Ok(status);
     }
     *was_stopped = true;
-    let ((), status) = tokio::join!(Family::group(*group).with_strays(&call.idempotency_key).end(), child.wait());
+    // If the lease is lost, a process that carries the key may belong to another engine's retry.
+    let family = Family::group(*group);
+    let family = if exit.is_none() { family.with_strays(&call.idempotency_key) } else { family };
+    let ((), status) = tokio::join!(family.end(), child.wait());
     exit.unwrap_or(status.map_err(lost))
 }
 
