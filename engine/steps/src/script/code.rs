@@ -1,5 +1,7 @@
 //! A script's text: its syntax, and where its lines stand in the user's file.
 
+mod services;
+
 use std::path::Path;
 
 use downbeat_core::source::{Findings, Source, Span, Spanned};
@@ -36,6 +38,9 @@ impl Code {
             let span = code.span_of(&mistake, source).unwrap_or(text.span);
             let help = "a script is the body of a strict-mode async JavaScript function; in YAML, write it under `|`";
             findings.error(span, format!("the script has a syntax error: {}", mistake.message)).help(help);
+        } else if let Some(mistake) = code.missing_service() {
+            let help = format!("the services are `{}`", services::SERVICES.join("` and `"));
+            findings.error(code.span_of(&mistake, source).unwrap_or(text.span), mistake.message).help(help);
         }
         code
     }
