@@ -156,9 +156,17 @@ fn rehearsed(tx: &mut Tx<'_>, shared: &Shared, workflow: &Workflow, request: Tes
     let chosen = match (&request.slot, schedules.first()) {
         (None, _) => slots::coming(&schedules, tx.now, 1)?.pop().map(|next| (next.trigger, next.slot)),
         (Some(_), None) => return Err(Error::Invalid("this workflow has no schedule, so it has no slots".into())),
-        (Some(text), Some((id, schedule))) => {
-            let zone = shared.registry.zones.require(trigger(id).map_or(&site_zone, |it| it.start.zone(&site_zone)))?;
-            Some((id.clone(), schedule.on_its_clock(Time::parse(text, Some(&zone)).map_err(Error::Invalid)?)))
+        (Some(text), Some(_)) => {
+            let mut readings = Vec::new();
+            for entry @ (id, schedule) in &schedules {
+                let zone =
+                    shared.registry.zones.require(trigger(id).map_or(&site_zone, |it| it.start.zone(&site_zone)))?;
+                let at = Time::parse(text, Some(&zone)).map_err(Error::Invalid)?;
+                let next = slots::coming(std::slice::from_ref(entry), Time(at.0 - 1), 1)?.pop();
+                readings.push((next.is_none_or(|next| next.slot.at != at), (id.clone(), schedule.on_its_clock(at))));
+            }
+            // The first trigger that has this slot, or else the first of all.
+            readings.into_iter().min_by_key(|(lacks_it, _)| *lacks_it).map(|(_, reading)| reading)
         }
     };
     let Some((trigger, slot)) = chosen.and_then(|(id, slot)| Some((trigger(&id)?, slot))) else {
