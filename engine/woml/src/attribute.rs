@@ -14,6 +14,8 @@ pub struct Attribute<'a> {
     pub value: String,
     /// Of the value and its quotes.
     pub span: Span,
+    /// The line on which the value begins.
+    pub line: usize,
 }
 
 impl Attribute<'_> {

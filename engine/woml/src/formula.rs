@@ -6,9 +6,12 @@ use downbeat_core::step::Scope;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What stands between `{{` and `}}`.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Reference(String);
+pub struct Reference {
+    /// What stands between `{{` and `}}`.
+    path: String,
+    line: usize,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,14 +32,14 @@ impl Formula {
                     match test.resolve(scope)? {
                         Value::Bool(true) => return Ok(arm.into()),
                         Value::Bool(false) => {}
-                        other => return Err(format!("`{}` is {}; `<when>` needs true or false", test.0, kind(&other))),
+                        other => return Err(test.fault(&format!("is {}; `<when>` needs true or false", kind(&other)))),
                     }
                 }
                 Ok(tests.len().into())
             }
             Self::Switch { value, cases } => match value.resolve(scope)? {
                 Value::String(text) => Ok(cases.iter().position(|case| *case == text).unwrap_or(cases.len()).into()),
-                other => Err(format!("`{}` is {}; `<switch>` needs a string", value.0, kind(&other))),
+                other => Err(value.fault(&format!("is {}; `<switch>` needs a string", kind(&other)))),
             },
             Self::Result { selector, values } => {
                 let arm = scope.steps.get(selector).and_then(|arm| usize::try_from(arm.as_u64()?).ok());
@@ -47,7 +50,7 @@ impl Formula {
 }
 
 impl Reference {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str, line: usize) -> Option<Self> {
         let path = text.strip_prefix("{{")?.strip_suffix("}}")?;
         let is_name = |name: &str| {
             name.starts_with(|c: char| !c.is_ascii_digit())
@@ -55,19 +58,29 @@ impl Reference {
         };
         let names: Vec<_> = path.split('.').collect();
         let has_root = matches!(names[..], ["context", "payload", ..] | ["context", "steps", _, ..]);
-        (has_root && names.into_iter().all(is_name)).then(|| Self(path.into()))
+        (has_root && names.into_iter().all(is_name)).then(|| Self { path: path.into(), line })
     }
 
     /// The id of the step that it reads, if it reads one.
     pub fn step(&self) -> Option<&str> {
-        self.0.strip_prefix("context.steps.")?.split('.').next()
+        self.path.strip_prefix("context.steps.")?.split('.').next()
+    }
+
+    fn fault(&self, what: &str) -> String {
+        format!("`{}` {what} (at line {})", self.path, self.line)
     }
 
     fn resolve(&self, scope: &Scope) -> Result<Value, String> {
-        let names: Vec<_> = self.0.split('.').collect();
+        let names: Vec<_> = self.path.split('.').collect();
         let payload;
         let (mut value, passed) = match self.step() {
-            Some(id) => (scope.steps.get(id).ok_or_else(|| format!("step `{id}` has given no value"))?, 3),
+            Some(id) => (
+                scope
+                    .steps
+                    .get(id)
+                    .ok_or_else(|| self.fault(&format!("is not there: step `{id}` has given no value")))?,
+                3,
+            ),
             None => {
                 payload = Value::Object(scope.payload());
                 (&payload, 2)
@@ -75,7 +88,7 @@ impl Reference {
         };
         for (place, name) in names.iter().enumerate().skip(passed) {
             value = value.get(name).ok_or_else(|| {
-                format!("`{}` is not there: `{}` is {} with no `{name}`", self.0, names[..place].join("."), kind(value))
+                self.fault(&format!("is not there: `{}` is {} with no `{name}`", names[..place].join("."), kind(value)))
             })?;
         }
         Ok(value.clone())

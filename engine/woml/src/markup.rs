@@ -59,7 +59,7 @@ impl std::fmt::Display for Element<'_> {
 
 /// Gives the file as a nameless element. A mistake in the markup ends the reading, since what follows would be misread.
 pub fn parse<'a>(source: &'a Source, findings: &mut Findings) -> Option<Element<'a>> {
-    let mut parser = Parser { source, at: 0, findings };
+    let mut parser = Parser { source, at: 0, counted: 0, line: 1, findings };
     parser.skip_space();
     if parser.rest().starts_with("<?xml") {
         parser.enclosed("<?xml", "?>", "declaration")?;
@@ -72,6 +72,9 @@ pub fn parse<'a>(source: &'a Source, findings: &mut Findings) -> Option<Element<
 struct Parser<'a, 'f> {
     source: &'a Source,
     at: usize,
+    /// How far lines are counted, and the line there.
+    counted: usize,
+    line: usize,
     findings: &'f mut Findings,
 }
 
@@ -214,8 +217,10 @@ impl<'a> Parser<'a, '_> {
         let Some(quote) = ["\"", "'"].into_iter().find(|quote| has_equals && self.rest().starts_with(quote)) else {
             return self.broken_tag(element, name, key);
         };
+        self.line += self.source.text[self.counted..start].matches('\n').count();
+        self.counted = start;
         let value = decode(self.enclosed(quote, quote, "value")?);
-        Some(Attribute { name, key, value, span: self.since(start) })
+        Some(Attribute { name, key, value, span: self.since(start), line: self.line })
     }
 
     fn broken_tag<T>(&mut self, element: &Element<'_>, name: &str, key: Span) -> Option<T> {

@@ -72,10 +72,10 @@ impl Names {
     }
 
     pub fn reference(&self, attribute: &Attribute<'_>, findings: &mut Findings) -> Option<Reference> {
-        let Some(reference) = Reference::parse(&attribute.value) else {
+        let Some(reference) = Reference::parse(&attribute.value, attribute.line) else {
             let bare: String = attribute.value.chars().filter(|c| !c.is_whitespace() && !"{}".contains(*c)).collect();
             let mended = format!("{{{{{bare}}}}}");
-            let help = match Reference::parse(&mended) {
+            let help = match Reference::parse(&mended, attribute.line) {
                 Some(_) => format!("write `{mended}`"),
                 None => "work anything else out in an earlier `<step>`, and name that".into(),
             };
