@@ -255,6 +255,7 @@ fn a_slip_between_braces_is_named() {
 #[test]
 fn a_key_in_the_wrong_place_is_told_the_right_one() {
     assert_refused(GOOD.replace("      slot_variable", "    slot_variable"), &["job.yaml:9:5", "under `config`"]);
+    assert_refused(format!("{GOOD}      timeout: 1m\n"), &["job.yaml:16:7", "beside its `config`"]);
     assert_refused(format!("timezone: UTC\n{GOOD}"), &["job.yaml:1:1", "start node's `config`"]);
     assert_refused("nodes:\n  - type: start\n", &["job.yaml:1:1", "not a list"]);
     assert_refused("nodes:\n  n_start:\n    type:start\n", &["job.yaml:3:5", "space after the `:`"]);

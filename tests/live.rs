@@ -267,3 +267,30 @@ fn with_json_every_line_of_the_log_is_an_object() {
     assert!(lines.iter().any(|it| it["level"] == "ERROR" && text(&it["message"]).contains("broken.yaml:1:1")));
     assert!(lines.iter().any(|it| it["workflow"] == "job" && it["instance"] == 1 && it["timestamp"].is_string()));
 }
+
+#[test]
+fn a_file_that_starts_nothing_is_never_passed_over_in_silence() {
+    let site = Site::new();
+    site.apply("flows/job.yaml", &labelled("Tick"));
+    site.ok(&["delete", "job"]);
+    site.write("empty/notes.txt", "");
+    for link in ["flows/lost.yaml", "flows/latest.log"] {
+        std::os::unix::fs::symlink("nowhere", site.path(link)).unwrap();
+    }
+    let log = run(&site, &["flows", "empty"]).stderr();
+    assert_says(&log, &["job: it was deleted", "lost.yaml cannot be read", "empty holds no workflow file"]);
+    assert!(!log.contains("latest.log") && site.rows(&["list"]).is_empty(), "{log}");
+}
+
+#[test]
+fn a_file_that_gets_another_id_suspends_the_old_workflow() {
+    let site = Site::new();
+    site.write("job.yaml", labelled("First"));
+    let process = run(&site, &["job.yaml"]);
+    site.write("job.yaml", labelled("Second").replace("id: job", "id: other"));
+    process.wait_for_log("job: suspended");
+    wait_for_a_new_slot(&site, "other");
+    assert_says(&site.expect(1, &["status"]).stdout, &["no longer holds it", "`downbeat delete job`"]);
+    site.ok(&["delete", "job"]);
+    site.ok(&["status"]);
+}

@@ -1,6 +1,7 @@
 //! Which files a path on the command line stands for.
 
 use std::collections::HashSet;
+use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use downbeat_core::registry::Registry;
@@ -20,7 +21,13 @@ pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
         }
         // An editor's lock file is a hidden link that leads nowhere.
         Err(error) if error.path().is_some_and(is_hidden) => None,
-        Err(error) => Some(Err(Report::about(error.path().unwrap_or(path), format!("cannot be read: {error}")))),
+        Err(error) => {
+            let (file, cause) = (error.path().unwrap_or(path), error.io_error());
+            let is_stray_link =
+                cause.is_some_and(|cause| cause.kind() == NotFound) && registry.format_of(file).is_none();
+            let cause = cause.map_or("it is a link to a folder above it".into(), ToString::to_string);
+            (!is_stray_link).then(|| Err(Report::about(file, format!("cannot be read: {cause}"))))
+        }
     };
     entries.filter_map(file).collect()
 }

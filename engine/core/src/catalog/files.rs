@@ -23,8 +23,8 @@ pub struct Listing {
 pub struct Synced {
     /// Errors and warnings that have not been told before.
     pub reports: Vec<Report>,
-    /// The workflows of the files that may have changed, whether or not they had.
-    pub loaded: Vec<String>,
+    /// Workflows that stay deleted, because their files are as they were.
+    pub deleted: Vec<String>,
     pub saved: Vec<Saved>,
     /// Saved with no slot ahead.
     pub ended: Vec<String>,
@@ -36,7 +36,7 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
     let (rows, zone, now) = store.read(|tx| Ok((tx.files()?, tx.settings()?.timezone, tx.now))).await?;
     let (zone, checker) = (registry.zones.require(&zone)?, registry.clone());
     let survey = blocking(move || Survey::new(rows, &listing, |source| check(source, &checker, &zone, now))).await;
-    let Survey { mut changed, notes, present, gone, mut synced } = survey;
+    let Survey { mut changed, notes, present, gone, unchanged, mut synced } = survey;
 
     // Short transactions, so that a large folder makes no slot late.
     while !changed.is_empty() {
@@ -56,6 +56,10 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
     let registry = registry.clone();
     let work = move |tx: &mut Tx<'_>| tx.put(&notes).and_then(|()| follow_presence(tx, &registry, &present, gone));
     (synced.suspended, synced.resumed) = store.write(work).await?;
+    for ids in unchanged.chunks(BATCH).map(<[_]>::to_vec) {
+        let rows = store.read(move |tx| tx.workflows_named(ids)).await?;
+        synced.deleted.extend(rows.into_values().filter(|row| row.deleted).map(|row| row.id));
+    }
     Ok(synced)
 }
 
@@ -68,6 +72,8 @@ struct Survey {
     present: HashMap<String, String>,
     /// As they were stored: files that are gone, and those that now hold another workflow.
     gone: Vec<(FileRow, bool)>,
+    /// The workflows of the files that were read, and found as they were applied.
+    unchanged: Vec<String>,
     synced: Synced,
 }
 
@@ -110,7 +116,6 @@ impl Survey {
             Some(Ok(checked)) => {
                 let warnings = Some(checked.warnings.clone()).filter(|warnings| !warnings.is_empty());
                 self.synced.reports.extend(warnings.map(|warnings| Report::new(&checked.source, warnings)));
-                self.synced.loaded.push(checked.workflow.id.clone());
                 return self.changed.push(checked);
             }
             Some(Err(report)) => {
@@ -120,7 +125,7 @@ impl Survey {
             }
             None => None,
         };
-        self.synced.loaded.extend(row.workflow.clone().filter(|_| is_touched));
+        self.unchanged.extend(row.workflow.clone().filter(|_| is_touched && problem.is_none()));
         if problem != row.problem {
             self.notes.push(FileRow { problem, ..row });
         }

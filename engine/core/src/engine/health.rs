@@ -48,21 +48,25 @@ impl Engine {
 
 fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
     let (kinds, now) = (registry.start_types(), tx.now);
+    let zone = registry.zones.require(&tx.settings()?.timezone)?;
     let troubled = |trigger: TriggerRow| {
         let fault = trigger.fault.filter(|_| kinds.contains(&trigger.kind));
         format!("workflow `{}`: {}", trigger.workflow, fault.unwrap_or_else(|| registry.absence(&trigger.kind)))
     };
-    let behind = |TriggerRow { workflow, floor, .. }| {
+    let behind = |TriggerRow { workflow, floor, .. }: TriggerRow| {
+        let (floor, now) = (floor.on(&zone), now.on(&zone));
         format!(
             "workflow `{workflow}` was saved or enabled at {floor}, but the clock says {now}, so it starts nothing yet; \
              if the clock is right, run `downbeat disable {workflow}` and `downbeat enable {workflow}`"
         )
     };
     let overdue = tx.longest_due(&kinds)?.filter(|(_, due_at)| now - *due_at > OVERDUE).map(|(workflow, due_at)| {
+        let due_at = due_at.on(&zone);
         format!("a slot of `{workflow}` has waited since {due_at}; keep `downbeat run` up, or call `downbeat drain`")
     });
     let suspended = tx.suspended_workflows()?.into_iter().map(|row| {
-        format!("workflow `{}` is suspended: {} is gone; bring it back, or `downbeat delete {0}`", row.id, row.file)
+        let why = if std::path::Path::new(&row.file).exists() { "no longer holds it" } else { "is gone" };
+        format!("workflow `{}` is suspended: {} {why}; bring it back, or `downbeat delete {0}`", row.id, row.file)
     });
     let broken = tx.broken_files()?.into_iter().filter_map(|file| Some(format!("not applied: {}", file.problem?)));
     let kinds_of_problem: [Vec<String>; 6] = [

@@ -97,7 +97,12 @@ impl<'a> Setting<'a> {
 
     /// The entries of a mapping that may only have the `known` keys.
     pub fn fields(&self, known: &[&str], findings: &mut Findings) -> Fields<'a> {
-        self.fields_or(known, |_| None, findings)
+        let of_the_node = |key: &str| {
+            ["timeout", "retry"]
+                .contains(&key)
+                .then(|| format!("a step's `{key}` goes beside its `config`, not inside it"))
+        };
+        self.fields_or(known, if self.name == "config" { of_the_node } else { |_| None }, findings)
     }
 
     /// As [`fields`](Self::fields), with help for an unknown key that is no slip of the finger.

@@ -33,9 +33,9 @@ impl WorkflowView {
     pub(crate) fn new(row: WorkflowRow, triggers: &[TriggerRow], registry: &Registry, now: Time) -> Self {
         let mut notes = Vec::new();
         notes.extend(row.disabled_by.map(|_| "disabled".into()));
-        notes.extend(row.suspended.then(|| "suspended: its file is gone".into()));
+        notes.extend(row.suspended.then(|| "suspended: its file is gone, or has another id".into()));
         match row.published {
-            None => notes.push("never published, so it starts nothing".into()),
+            None => notes.push(format!("never published, so it starts nothing until `downbeat publish {}`", row.id)),
             Some(published) if published != row.saved => {
                 notes.push(format!("version {published} is the published one"))
             }

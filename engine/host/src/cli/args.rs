@@ -1,6 +1,7 @@
 //! The command line's words. Scripts depend on them, so none is ever renamed or removed.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -254,8 +255,8 @@ pub struct Next {
     #[arg(long, value_name = "TIME")]
     pub after: Option<String>,
     /// How many
-    #[arg(long, default_value_t = 5, value_name = "N")]
-    pub count: usize,
+    #[arg(long, default_value = "5", value_name = "N")]
+    pub count: NonZeroUsize,
     /// Stands in for the site's timezone
     #[arg(long, value_name = "ZONE")]
     pub timezone: Option<String>,

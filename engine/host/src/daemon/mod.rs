@@ -25,6 +25,10 @@ impl Daemon {
             return Err(Error::Missing(format!("{} is not there", missing.display())));
         }
         engine.create().await?;
+        // The watcher passes over what it cannot list, since that may be there at its next look.
+        for report in crate::files::all(paths, engine.registry()).into_iter().filter_map(Result::err) {
+            tracing::warn!("{}", report.summary());
+        }
         let mut watcher = Watcher::new(paths, engine.clone());
         let synced = engine.sync_files(watcher.listing().await).await?;
         watcher.accept();
@@ -92,7 +96,13 @@ impl Daemon {
             }
         }
         synced.ended.iter().for_each(|workflow| tracing::warn!(workflow, "it has no slot ahead"));
-        synced.suspended.iter().for_each(|workflow| tracing::warn!(workflow, "suspended: its file is gone"));
+        for workflow in &synced.deleted {
+            tracing::warn!(workflow, "it was deleted; change its file, or `downbeat apply` it, to bring it back");
+        }
+        synced
+            .suspended
+            .iter()
+            .for_each(|workflow| tracing::warn!(workflow, "suspended: its file is gone, or has another id"));
         synced.resumed.iter().for_each(|workflow| tracing::info!(workflow, "resumed: its file is back"));
         for saved in synced.saved.iter().take(MOST_NAMED) {
             let workflow = self.engine.workflow(&saved.id).await?;

@@ -13,7 +13,7 @@ use crate::cli::table::{cell, table};
 
 impl Session {
     pub async fn next(&self, Next { workflow, after, count, timezone }: Next) -> Done {
-        let request = NextRequest { after, count, timezone: timezone.clone() };
+        let request = NextRequest { after, count: count.get(), timezone: timezone.clone() };
         let id = workflow.to_string_lossy();
         // An id may end like a file, and a script in the folder may have a workflow's name.
         let has_ending = self.engine.registry().format_of(&workflow).is_some();
