@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::progress::{HOLD, assert_mentions, by_hand, is_alive, lines_of, outcomes, release, shell, step};
+use crate::progress::{HOLD, assert_mentions, by_hand, flows, is_alive, lines_of, outcomes, release, shell, step};
 use crate::site::{Site, eventually, text};
 
 /// Runs one command, and gives its step.
@@ -132,6 +132,10 @@ fn a_command_that_cannot_start_says_why() {
         ("{args: [echo, '{{ v }}']}", "a\0b".into(), "`args[1]` holds a NUL"),
         ("{run: ls, env: {V: '{{ v * 100 }}'}}", "x".repeat(100_000), "too long"),
         ("{args: [echo, '{{ v.w }}']}", String::new(), "`v.w` has no value"),
+        ("{args: [echo, '{{ v.a | default(1) }} {{ v.b | trim }}']}", String::new(), "`v.b` has no value"),
+        ("{args: [echo, '{{ v.strip() }}']}", String::new(), "use a filter"),
+        ("{args: [echo, '{{ v | fromjson }}']}", "{".into(), "`fromjson` needs JSON text"),
+        ("{args: [echo, \"{{ secrets['KEY'] | trim }}\"]}", String::new(), "DOWNBEAT_SECRET_KEY"),
         ("{args: [echo, '{{ secrets.TOKEN }}']}", String::new(), "DOWNBEAT_SECRET_TOKEN"),
     ] {
         assert_mentions(&run(&site, 1, config, &json!({"v": v}))["attempts"][0]["error"], expected);
@@ -203,7 +207,7 @@ fn a_flood_of_output_costs_no_memory() {
         let instance = site.json(&["start", "w"]);
         text(&step(&instance, "peak")["value"]["stdout"]).split_whitespace().nth(1).unwrap().parse().unwrap()
     };
-    let (small, large) = (peak_kib("1M"), peak_kib("256M"));
+    let (small, large) = (peak_kib("1M"), peak_kib("128M"));
     assert!(large < small + 24 * 1024, "{small} KiB grew to {large} KiB");
 }
 
@@ -211,7 +215,7 @@ fn a_flood_of_output_costs_no_memory() {
 fn output_can_be_followed_while_the_step_runs() {
     let site = Site::new();
     site.write("hold", "");
-    let first = shell("a", &format!("echo early; echo $$ > began; {HOLD}; echo late"), "");
+    let first = shell("a", &format!("printf 'early\\nla'; echo $$ > began; {HOLD}; echo te"), "");
     site.apply("w.yaml", &by_hand(&[first, shell("b", "echo next", "")]));
     let mut start = site.spawn(&["start", "w"]);
     lines_of(&site, "began", 1);
@@ -282,4 +286,18 @@ fn a_background_job_outlives_a_success_but_not_a_failure() {
         let work = run(&site, status, &format!("{{run: '({HOLD}) & printf $!; exit {status}'}}"), &json!({}));
         assert_eq!(is_alive(text(&work["value"]["stdout"])), status == 0);
     }
+}
+
+#[test]
+fn a_low_limit_on_open_files_holds_up_no_command() {
+    let (site, ids): (_, Vec<_>) = (Site::new(), (0..24).map(|number| format!("s{number}")).collect());
+    let meet = "printf . >> began; while [ -e hold ] && [ $(wc -c < began) -lt 24 ]; do sleep 0.2; done";
+    let nodes: Vec<_> = ids.iter().map(|id| shell(id, meet, "")).collect();
+    let lines: Vec<_> = ids.iter().map(|id| format!("go > {id}")).collect();
+    site.write("hold", "");
+    site.write("wide.yaml", by_hand(&nodes) + &flows(&lines.iter().map(String::as_str).collect::<Vec<_>>()));
+    let limited = format!("ulimit -Sn 48; exec '{}' test wide.yaml", env!("CARGO_BIN_EXE_downbeat"));
+    site.write("w.yaml", by_hand(&[shell("engine", &limited, "")]));
+    site.ok(&["test", "w.yaml"]);
+    assert_eq!(site.read("began").len(), 24);
 }

@@ -252,6 +252,20 @@ fn a_slice_reads_its_variable_or_step() {
 }
 
 #[test]
+fn a_flow_can_depend_on_json_that_a_command_printed() {
+    let source = |read: &str| {
+        let nodes = by_hand(&[shell("count-rows", r#"echo '{"rows": 9}'"#, ""), noting("few"), noting("many")]);
+        let [few, many] = [("few", "<"), ("many", ">=")]
+            .map(|(to, test)| format!("count-rows > {to} when ({read}.stdout | fromjson).rows {test} 10"));
+        nodes + &flows(&["go > count-rows", &few, &many])
+    };
+    let site = site_with(&source("steps['count-rows']"));
+    assert_eq!(statuses(&start(&site, 0, &json!({}))), "completed: count-rows completed, few completed, many skipped");
+    site.write("w.yaml", source("steps.count-rows"));
+    assert!(site.refused(&["check", "w.yaml"]).contains("write `steps['count-rows']`"));
+}
+
+#[test]
 fn a_template_stops_at_the_limit_of_a_value() {
     let flood = printing("say", "{% set page = 'x' * 1000000 %}{% for _ in range(100000) %}{{ page }}{% endfor %}");
     assert_mentions(&start(&site_with(&by_hand(&[flood])), 1, &json!({}))["error"], "more than 16 MiB");
@@ -289,6 +303,8 @@ fn check_refuses_names_that_will_not_be_there() {
         ("", "{{ steps.beside.stdout }}", "`beside` cannot have given a value"),
         ("", "{{ steps.say.stdout }}", "`say` cannot have given a value"),
         ("", "{{ steps.beside.stdout[1:] }}", "`beside` cannot have given a value"),
+        ("", "{{ steps['beside'].stdout }}", "`beside` cannot have given a value"),
+        ("", "{% if slot == 'x' %}{{ slot | shout }}{% endif %}", "unknown filter"),
         ("", "{{ region }}", "unknown name `region`"),
         ("", "{{ namespace }}", "unknown name `namespace`"),
         ("variables: {region: eu}", "{{ regoin }}", "did you mean `region`?"),

@@ -61,6 +61,7 @@ fn an_orphan_is_ended_before_its_retry_begins() {
     let mut engine = site.spawn(&["run"]);
     lines_of(&site, "ids", 2);
     assert!(!is_alive(&orphan));
+    engine.wait_for_log("step `work` was interrupted");
     release(&site);
     assert_eq!(outcomes(&once_ended(&site), "work"), ["interrupted", "completed"]);
     engine.stop();
@@ -159,7 +160,10 @@ fn branching_workflow() -> String {
     for (id, earlier) in BRANCHES {
         let note = |what| format!("echo $DOWNBEAT_INSTANCE {id} {what} $$ >> effects");
         let retry = if id == "once" { "" } else { "retry: {attempts: 100}" };
-        source += &format!("  {}\n", shell(id, &format!("{}; sleep 0.005; {}", note("begin"), note("end")), retry));
+        // One step is slow enough for the next engine to find its orphan at work.
+        let seconds = if id == "right" { 0.1 } else { 0.005 };
+        let run = format!("{}; sleep {seconds}; {}", note("begin"), note("end"));
+        source += &format!("  {}\n", shell(id, &run, retry));
         let when = if id == "never" { " when steps.fork.exit_code != 0" } else { "" };
         lines.extend(earlier.iter().map(|from| format!("{from} > {id}{when}")));
     }
@@ -211,27 +215,32 @@ fn the_promise_holds_through_a_hundred_kills() {
     let (mut minute, mut kills) = (0, 0);
     while kills < 100 {
         minute += 1;
-        // With no effect to wait for, the kill falls into the start, the recovery or the drain.
-        let effects = below(8) as usize;
-        let (target, delay) = (count_effects() + effects, below(if effects == 0 { 40_000 } else { 8_000 }));
-        let mut engine = at(minute).command(&["drain"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        eventually("the engine gets on", || {
-            (count_effects() >= target || engine.try_wait().unwrap().is_some()).then_some(())
-        });
-        sleep(Duration::from_micros(delay));
-        engine.kill().unwrap();
-        let status = engine.wait().unwrap();
-        assert!(status.success() || status.signal() == Some(9), "{status}");
-        kills += usize::from(!status.success());
+        // Now and then a second engine races the first, and outlives it.
+        let spawn = |_| at(minute).command(&["drain"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        for mut engine in (0..1 + below(4) / 3).map(spawn).collect::<Vec<_>>() {
+            // With no effect to wait for, the kill falls into the start, the recovery or the drain.
+            let effects = below(8) as usize;
+            let (target, delay) = (count_effects() + effects, below(if effects == 0 { 40_000 } else { 8_000 }));
+            eventually("the engine gets on", || {
+                (count_effects() >= target || engine.try_wait().unwrap().is_some()).then_some(())
+            });
+            sleep(Duration::from_micros(delay));
+            engine.kill().unwrap();
+            let status = engine.wait().unwrap();
+            assert!(status.success() || status.signal() == Some(9), "{status}");
+            kills += usize::from(!status.success());
+        }
     }
-    // The first drain records the last interruptions, and the second comes after their delay.
-    for minute in [minute + 1, minute + 2] {
+    // One drain records the last interruptions, and a later one comes after their delay.
+    let instances = eventually("every instance ends", || {
+        minute += 1;
         at(minute).ok(&["drain"]);
-    }
+        Some(site.instances("w")).filter(|all| all.iter().all(|instance| !instance["ended_at"].is_null()))
+    });
 
-    let (instances, effects) = (site.instances("w"), site.read("effects"));
+    let effects = site.read("effects");
     let by_slot: HashMap<_, _> = instances.iter().map(|instance| (text(&instance["slot"]), instance)).collect();
-    assert_eq!([instances.len(), by_slot.len()], [(minute + 2) / 3; 2]);
+    assert_eq!([instances.len(), by_slot.len()], [minute / 3; 2]);
     let mut interrupted = 0;
     for instance in &instances {
         let instance = site.json(&["show", &instance["id"].to_string()]);

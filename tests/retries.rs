@@ -208,6 +208,19 @@ fn the_site_limit_holds_over_all_processes_and_starves_no_workflow() {
 }
 
 #[test]
+fn workflows_take_turns_between_their_steps() {
+    let site = Site::new();
+    site.at(NOON).ok(&["config", "max_running_steps", "1"]);
+    for workflow in ["a", "b", "c"] {
+        let steps = ["one", "two", "three", "four"].map(|id| shell(id, &format!("printf {workflow} >> ran"), ""));
+        site.apply(&format!("{workflow}.yaml"), &each_minute("", &steps.join("\n  ")));
+    }
+    site.drain_at("2026-11-09T12:01:00Z");
+    // Whichever begins does so before there is a queue.
+    assert!(site.read("ran")[1..].starts_with("abcabcabc"), "{}", site.read("ran"));
+}
+
+#[test]
 fn a_step_begins_when_another_process_makes_room() {
     let site = Site::new();
     site.ok(&["config", "max_running_steps", "1"]);
@@ -220,6 +233,17 @@ fn a_step_begins_when_another_process_makes_room() {
     release(&site);
     assert!(first.wait().success() && second.wait().success());
     assert_eq!(site.read("ran"), "begin\nend\nbegin\nend\n");
+}
+
+#[test]
+fn past_max_unfinished_a_backlog_waits_for_room() {
+    let site = site_with(&each_minute("", "ask: {type: wait}"));
+    site.ok(&["config", "max_unfinished", "2"]);
+    site.at("2026-11-09T12:03:00Z").call(&["drain"]);
+    assert_eq!(site.ledger("w"), ["started due"; 2]);
+    site.ok(&["signal", "1"]);
+    site.at("2026-11-09T12:03:59Z").ok(&["drain"]);
+    assert_eq!(site.ledger("w"), ["started due"; 3]);
 }
 
 #[test]

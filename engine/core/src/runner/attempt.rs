@@ -50,6 +50,8 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
     let action = &definition.workflow.nodes[key.node].action;
     let step = shared.registry.step(action.kind());
     if lease.recovering {
+        let (workflow, node) = (&lease.workflow, &definition.workflow.nodes[key.node].id);
+        tracing::warn!(workflow, instance = key.instance, "step `{node}` was interrupted: its engine died or stalled");
         if let Some(step) = step {
             step.recover(&job.idempotency_key, lease.trace.as_ref().map(|trace| &trace.0)).await;
         }

@@ -119,9 +119,13 @@ impl Work<'_, '_> {
             by_instance.entry(finished.key.instance).or_default().push(finished);
         }
         let mut rows = self.load(by_instance.keys().copied().collect())?;
+        // Only a worker that serves the whole queue can make way, since it then hands the seat on itself.
+        let serves_queue = turn.reach == Reach::All && !by_instance.is_empty();
+        let queueing = if serves_queue { self.tx.blocked_workflows("", 2)? } else { Vec::new() };
         for (id, finished) in by_instance {
             let row = rows.remove(&id).map_or_else(|| self.tx.instance(id), Ok)?;
-            self.advance(row, &finished)?;
+            let makes_way = queueing.iter().any(|(workflow, _)| *workflow != row.workflow);
+            self.move_on(row, &finished, makes_way)?;
         }
         self.writes.store(self.tx)
     }
@@ -132,7 +136,7 @@ impl Work<'_, '_> {
         for (workflow, id) in queue {
             if self.seats.has_one_for(&workflow) {
                 let row = rows.remove(&id).map_or_else(|| self.tx.instance(id), Ok)?;
-                self.advance(row, &[])?;
+                self.advance(row)?;
                 last_seated = Some(workflow);
             }
         }
@@ -140,7 +144,7 @@ impl Work<'_, '_> {
 
         let woken = self.tx.woken_instances()?;
         self.shared.definitions.preload(self.tx, &woken)?;
-        woken.into_iter().try_for_each(|row| self.advance(row, &[]))?;
+        woken.into_iter().try_for_each(|row| self.advance(row))?;
         self.writes.store(self.tx)?;
         Ok((last_seated, self.tx.next_wake()?.map(|wake_at| wake_at - self.tx.now)))
     }
@@ -148,7 +152,7 @@ impl Work<'_, '_> {
     fn take_on(&mut self, id: i64) -> Result<Option<Millis>> {
         let mut row = self.tx.instance(id)?;
         if row.wake_at.is_some_and(|at| at <= self.tx.now) || (row.blocked && self.seats.has_one_for(&row.workflow)) {
-            self.advance(row, &[])?;
+            self.advance(row)?;
             self.writes.store(self.tx)?;
             row = self.tx.instance(id)?;
         }
@@ -173,14 +177,19 @@ impl Work<'_, '_> {
         Ok(rows.into_iter().map(|row| (row.id, row)).collect())
     }
 
-    fn advance(&mut self, row: InstanceRow, finished: &[&Finished]) -> Result<()> {
+    fn advance(&mut self, row: InstanceRow) -> Result<()> {
+        self.move_on(row, &[], false)
+    }
+
+    /// An instance that `makes_way` takes no seat for its next steps, and joins the queue for one.
+    fn move_on(&mut self, row: InstanceRow, finished: &[&Finished], makes_way: bool) -> Result<()> {
         let (now, workflow) = (self.tx.now, row.workflow.clone());
         let is_ours = !self.turn.is_closing && [Reach::All, Reach::Only(row.id)].contains(&self.turn.reach);
         let mut instance = Instance::open(self.tx, self.shared, &mut self.writes, row)?;
         finished.iter().for_each(|finished| instance.finish(finished));
         instance.settle()?;
         for node in instance.progress.ready(instance.workflow()) {
-            if !is_ours || !self.seats.take(&workflow) {
+            if !is_ours || makes_way || !self.seats.take(&workflow) {
                 break;
             }
             let key @ AttemptKey { instance: id, number, .. } = instance.begin(node);

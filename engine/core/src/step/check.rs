@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::template;
+use super::template::{self, Mistake};
 use crate::source::{Findings, Severity, Source, Span, nearest, suggest};
 
 /// What the templates of one node, or one `when`, may name.
@@ -58,14 +58,12 @@ impl StepCheck<'_> {
             .any(|names| names.contains(&name))
     }
 
-    fn read(&mut self, paths: Result<impl IntoIterator<Item = String>, String>, span: Span) -> Uses {
+    fn read(&mut self, paths: Result<BTreeSet<String>, Mistake>, span: Span) -> Uses {
         let mut uses = Uses::default();
         let paths = match paths {
             Ok(paths) => paths,
-            Err(message) => {
-                self.findings
-                    .error(span, message)
-                    .help("to keep `{{`, `{%` or `{#` as text, write it like `{{ '{{' }}`");
+            Err(Mistake { message, help }) => {
+                self.findings.error(span, message).help(help);
                 return uses;
             }
         };
@@ -99,7 +97,12 @@ impl StepCheck<'_> {
         self.steps_read.iter_mut().for_each(|read| _ = read.insert(id.into()));
         let Names { steps, earlier_steps, .. } = &self.names;
         if !steps.contains(&id) {
-            self.findings.error(span, format!("there is no step `{id}`")).help(suggest(id, earlier_steps));
+            let is_cut_short = |step: &&&str| step.strip_prefix(id).is_some_and(|rest| rest.starts_with(['-', '.']));
+            let help = match earlier_steps.iter().find(is_cut_short) {
+                Some(step) => format!("for an id with `-` or `.`, write `steps['{step}']`"),
+                None => suggest(id, earlier_steps),
+            };
+            self.findings.error(span, format!("there is no step `{id}`")).help(help);
         } else if !earlier_steps.contains(&id) {
             let help = "a step can only read steps whose flows lead to it, and that give a value";
             self.findings.error(span, format!("step `{id}` cannot have given a value by here")).help(help);

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Serde, Value, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::{Scope, reads};
+use super::Scope;
+use super::reads::Reads;
 use crate::limits;
 
 /// Instructions that one template may take. A `when` runs inside a transaction, so it must end.
@@ -28,6 +28,7 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment.set_fuel(Some(FUEL));
     // It would print the whole context, secrets included.
     environment.remove_global("debug");
+    environment.add_filter("fromjson", from_json);
     environment.set_formatter(|out, _, value| Ok(out.write_str(&to_text(value)?)?));
     environment
 }
@@ -69,32 +70,56 @@ fn to_json(value: &Value) -> Result<serde_json::Value, Error> {
     serde_json::to_value(value).map_err(|error| Error::new(ErrorKind::BadSerialization, error.to_string()))
 }
 
+/// Lets a workflow branch on what a command printed.
+fn from_json(text: &Value) -> Result<Value, Error> {
+    let refuse = |why: String| Error::new(ErrorKind::InvalidOperation, format!("`fromjson` needs JSON text: {why}"));
+    match text.as_str().map(|text| serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'))) {
+        Some(parsed) => parsed.map(|value| Value::from(Serde(&value))).map_err(|error| refuse(error.to_string())),
+        None if text.is_undefined() => Err(ErrorKind::UndefinedError.into()),
+        None => Err(refuse(format!("it was given a {}", text.kind()))),
+    }
+}
+
 pub fn is_template(text: &str) -> bool {
     ["{{", "{%", "{#"].iter().any(|mark| text.contains(mark))
 }
 
+/// Why a template cannot run, and how to mend it.
+pub struct Mistake {
+    pub message: String,
+    pub help: String,
+}
+
 /// The names that a template reads, each with the attributes that follow it, such as `steps.fetch.stdout`.
-pub fn names_in_template(source: &str) -> Result<BTreeSet<String>, String> {
-    let template = LENIENT.template_from_str(source).map_err(|error| explain(&error, source))?;
-    names(reads::of_template(&LENIENT, &template), template.render_captured_to((), Bounded::default()).err(), source)
+pub fn names_in_template(source: &str) -> Result<BTreeSet<String>, Mistake> {
+    let help = "to keep `{{`, `{%` or `{#` as text, write it like `{{ '{{' }}`";
+    let unreadable = |error| Mistake { message: explain(&error, source), help: help.into() };
+    let template = LENIENT.template_from_str(source).map_err(unreadable)?;
+    let trial = template.render_captured_to((), Bounded::default()).err();
+    names(Reads::of_template(&LENIENT, &template), trial, source)
 }
 
-pub fn names_in_expression(source: &str) -> Result<BTreeSet<String>, String> {
-    let expression = LENIENT.compile_expression(source).map_err(|error| explain(&error, source))?;
-    names(reads::of_expression(&LENIENT, &expression, source), expression.eval(()).err(), source)
+pub fn names_in_expression(source: &str) -> Result<BTreeSet<String>, Mistake> {
+    let help = "write it like `steps.check.exit_code == 0 and not dry_run`";
+    let unreadable = |error| Mistake { message: explain(&error, source), help: help.into() };
+    let expression = LENIENT.compile_expression(source).map_err(unreadable)?;
+    names(Reads::of_expression(&LENIENT, &expression, source), expression.eval(()).err(), source)
 }
 
-fn names(read: BTreeSet<String>, trial: Option<Error>, source: &str) -> Result<BTreeSet<String>, String> {
+/// The trial run stops at its first error and takes one way through, so each filter is also tried alone.
+fn names(reads: Reads, trial: Option<Error>, source: &str) -> Result<BTreeSet<String>, Mistake> {
+    let try_alone = |filter| LENIENT.compile_expression(&format!("none | {filter}")).ok()?.eval(()).err();
     let unknown = |error: &Error| matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest);
-    match trial.filter(unknown) {
-        Some(error) => Err(explain(&error, source)),
-        None => Ok(read),
+    let help = "templates have MiniJinja's built-in filters and tests, and `fromjson`";
+    match reads.filters.iter().filter_map(try_alone).chain(trial).find(unknown) {
+        Some(error) => Err(Mistake { message: explain(&error, source), help: help.into() }),
+        None => Ok(reads.names),
     }
 }
 
 /// The steps that an expression reads, or `None` if it could be any.
 pub fn steps_read(source: &str) -> Option<BTreeSet<String>> {
-    let names = reads::of_expression(&STRICT, &STRICT.compile_expression(source).ok()?, source);
+    let names = Reads::of_expression(&STRICT, &STRICT.compile_expression(source).ok()?, source).names;
     let paths = names.iter().map(|name| name.split('.')).filter(|path| path.clone().next() == Some("steps"));
     paths.map(|mut path| path.nth(1).map(String::from)).collect()
 }
@@ -113,13 +138,14 @@ fn render_in(environment: &Environment<'static>, source: &str, scope: &Scope) ->
         return Ok(source.into());
     }
     let template = environment.template_from_str(source).map_err(|error| explain(&error, source))?;
-    let (context, mut text) = (context(scope, reads::of_template(environment, &template)), Bounded::default());
-    match template.render_captured_to(context, &mut text) {
+    let read = Reads::of_template(environment, &template).names;
+    let (context, mut text) = (context(scope, &read), Bounded::default());
+    match template.render_captured_to(context.clone(), &mut text) {
         Ok(_) => String::from_utf8(text.0).map_err(|error| error.to_string()),
         Err(error) if error.kind() == ErrorKind::WriteFailure => {
             Err(format!("a template gave more than {} MiB", limits::VALUE_BYTES >> 20))
         }
-        Err(error) => Err(explain(&error, source)),
+        Err(error) => Err(explain_run(&error, source, &read, &context)),
     }
 }
 
@@ -156,16 +182,14 @@ pub fn holds(source: &str, scope: &Scope) -> Result<bool, String> {
 
 fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {
     let expression = STRICT.compile_expression(source).map_err(|error| explain(&error, source))?;
-    let context = context(scope, reads::of_expression(&STRICT, &expression, source));
-    let value = expression.eval(context).map_err(|error| explain(&error, source))?;
-    if value.is_undefined() {
-        return Err(format!("`{}` has no value", source.trim()));
-    }
-    Ok(value)
+    let read = Reads::of_expression(&STRICT, &expression, source).names;
+    let context = context(scope, &read);
+    let defined = |value: Value| if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(value) };
+    expression.eval(context.clone()).and_then(defined).map_err(|error| explain_run(&error, source, &read, &context))
 }
 
 /// Holds only what is read, since steps' values can be large.
-fn context(scope: &Scope, read: BTreeSet<String>) -> Value {
+fn context(scope: &Scope, read: &BTreeSet<String>) -> Value {
     let is_read = |root: &str, name: &str| {
         read.iter().any(|path| path.split('.').next() == Some(root) && path.split('.').nth(1).is_none_or(|n| n == name))
     };
@@ -182,20 +206,30 @@ fn context(scope: &Scope, read: BTreeSet<String>) -> Value {
 }
 
 fn explain(error: &Error, source: &str) -> String {
-    let part = error.range().and_then(|range| whole_path(source, range)).unwrap_or(source).trim();
+    let part = error.range().and_then(|range| source.get(range)).unwrap_or(source).trim();
     match (error.kind(), error.detail()) {
-        (ErrorKind::UndefinedError, _) if part.starts_with("secrets.") => {
-            format!("`{part}` is not set; give the engine DOWNBEAT_SECRET_{}", part.trim_start_matches("secrets."))
-        }
         (ErrorKind::UndefinedError, _) => format!("`{part}` has no value"),
+        (ErrorKind::UnknownMethod, Some(detail)) => format!("{detail}; use a filter, as in `text | trim`"),
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => format!("{kind} in `{part}`"),
     }
 }
 
-/// minijinja marks only the last links of a path: `.a.stdout` of `steps.a.stdout`.
-fn whole_path(source: &str, range: Range<usize>) -> Option<&str> {
-    let (before, part) = (source.get(..range.start)?, source.get(range.clone())?);
-    let is_link = |c: char| part.starts_with(['.', '[']) && (c.is_alphanumeric() || "_.[]'\"".contains(c));
-    source.get(before.trim_end_matches(is_link).len()..range.end)
+/// minijinja marks where a missing value was used, such as a filter. The author needs the name that is missing.
+fn explain_run(error: &Error, source: &str, read: &BTreeSet<String>, context: &Value) -> String {
+    if error.kind() != ErrorKind::UndefinedError {
+        return explain(error, source);
+    }
+    let step_into = |value: Value, name| value.get_attr(name).ok().filter(|value| !value.is_undefined());
+    let missing = read.iter().filter(|path| path.split('.').try_fold(context.clone(), step_into).is_none());
+    // An earlier one may be guarded by `is defined` or `default`.
+    let so_far = error.range().and_then(|range| source.get(..range.end)).unwrap_or(source);
+    let so_far = so_far.replace("['", ".").replace("[\"", ".").replace("']", "").replace("\"]", "");
+    match missing.filter_map(|path| Some((so_far.rfind(path)?, path))).max() {
+        Some((_, path)) => match path.strip_prefix("secrets.") {
+            Some(name) => format!("`{path}` is not set; give the engine DOWNBEAT_SECRET_{name}"),
+            None => format!("`{path}` has no value"),
+        },
+        None => explain(error, source),
+    }
 }

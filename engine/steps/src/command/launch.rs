@@ -8,11 +8,16 @@ use std::process::Stdio;
 use downbeat_core::source::one_line;
 use downbeat_core::step::{Secrets, StepCall, StepError};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use tokio::process::{Child, Command};
 
 use super::process::Trace;
 use super::{Config, INSTANCE_VARIABLE, KEY_VARIABLE, SLOT_VARIABLE};
+
+/// Three pipes and the process, and as many again while it is being started.
+const FILES_PER_COMMAND: u64 = 8;
+/// For the store, and for the other kinds of step.
+const OTHER_FILES: u64 = 256;
 
 pub struct Launch {
     command: Command,
@@ -68,6 +73,7 @@ impl Launch {
         command.env(SLOT_VARIABLE, call.scope.slot_or_start().to_string());
         command.env(INSTANCE_VARIABLE, call.scope.instance.to_string());
         command.env(KEY_VARIABLE, &call.idempotency_key);
+        allow_open_files(OTHER_FILES + FILES_PER_COMMAND * u64::from(call.site.max_running_steps));
         Ok(Self { command, program: program.clone(), folder })
     }
 
@@ -108,12 +114,25 @@ impl Launch {
             Some(Errno::NOENT) => format!("was not found in {}", folder.display()),
             Some(Errno::ACCESS) => "may not be executed; check that it is a file, and `chmod +x` it".into(),
             Some(Errno::NOEXEC) => "is not in a form that this system runs; a script needs a `#!` line".into(),
+            Some(Errno::MFILE) => {
+                "cannot be started: too many files are open; raise `ulimit -n`, or lower `max_running_steps`".into()
+            }
             Some(Errno::TOOBIG) => {
                 return StepError::lasting("the command's arguments or `env` are too long; pass data through `stdin`");
             }
             _ => format!("cannot be started: {error}"),
         };
         StepError::new(one_line(&format!("the program `{program}` {why}")))
+    }
+}
+
+/// Systems begin with as few as 256. Commands inherit the limit, so it is raised no further than it must be.
+fn allow_open_files(wanted: u64) {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = wanted.min(maximum.unwrap_or(u64::MAX));
+    if current.is_some_and(|current| current < wanted) {
+        // If it is refused, the command that finds no room says so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
 }
 

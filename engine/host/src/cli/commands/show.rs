@@ -53,8 +53,13 @@ fn news(detail: &InstanceDetail, seen: &mut HashMap<(String, u32, usize), u64>) 
     let mut text = String::new();
     for (step, attempt) in detail.steps.iter().flat_map(|step| step.attempts.iter().map(move |it| (step, it))) {
         for (stream, kept) in [&attempt.stdout, &attempt.stderr].into_iter().enumerate() {
-            let before = seen.insert((step.id.clone(), attempt.number, stream), kept.printed()).unwrap_or(0);
-            quote(&mut text, &format!("{} {}", one_line(&step.id), ["│", "!"][stream]), &kept.since(before));
+            let shown = seen.entry((step.id.clone(), attempt.number, stream)).or_default();
+            let new = kept.since(*shown);
+            // Half a line waits for its other half.
+            let is_open = |c| attempt.outcome == AttemptOutcome::Running && c != '\n' && c != '\r';
+            let lines = new.trim_end_matches(is_open);
+            *shown = kept.printed() - (new.len() - lines.len()) as u64;
+            quote(&mut text, &format!("{} {}", one_line(&step.id), ["│", "!"][stream]), lines);
         }
     }
     text
