@@ -76,7 +76,8 @@ impl Daemon {
             }
             match self.engine.sync_files(watcher.listing().await).await {
                 Ok(synced) => {
-                    outage.end(watcher.accept());
+                    watcher.accept();
+                    outage.end(());
                     let _ = self.tell(synced).await;
                 }
                 Err(error) => tokio::time::sleep(outage.go_on(&error).to_std()).await,
