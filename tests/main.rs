@@ -13,6 +13,7 @@ mod progress;
 mod recovery;
 mod retries;
 mod server;
+mod readme;
 mod site;
 mod situations;
 mod slots;

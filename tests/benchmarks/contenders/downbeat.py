@@ -1,0 +1,68 @@
+"""The release binary, with its default settings and its usual log."""
+
+import contextlib
+import json
+import os
+import subprocess
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from contenders import Contender
+
+PROJECT = Path(__file__).resolve().parents[3]
+BINARY = os.environ.get("DOWNBEAT", str(PROJECT / "target/release/downbeat"))
+PASSTHROUGH = "{type: passthrough}"
+SCRIPT = "{type: script, config: {code: 'return 1;'}}"
+
+
+def workflow(start: str, steps: list[str]) -> str:
+    return f"nodes:\n  n_start: {start}\n" + "".join(f"  n_{place}: {step}\n" for place, step in enumerate(steps))
+
+
+class Downbeat(Contender):
+    grain = 60
+    step = PASSTHROUGH
+
+    def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(folder, cleanup)
+        self.store, self.pids, self.read_to = str(folder / "site.db"), [], 0
+
+    def command(self, *args: str) -> list[str]:
+        return [BINARY, "--store", self.store, *args]
+
+    def call(self, *args: str) -> Any:  # noqa: ANN401
+        done = subprocess.run(self.command("--json", "--quiet", *args), check=True, stdout=subprocess.PIPE)
+        return json.loads(done.stdout)
+
+    def write(self, count: int, source: str) -> str:
+        files = self.folder / "workflows"
+        files.mkdir(exist_ok=True)
+        for number in range(count):
+            (files / f"s{number}.yaml").write_text(source)
+        return str(files)
+
+    def write_daily(self, count: int, due: datetime) -> str:
+        start = f"{{type: cron_start, config: {{cron: '{due.minute} {due.hour} * * *', timezone: UTC}}}}"
+        return self.write(count, workflow(start, [self.step]))
+
+    def register(self, count: int, due: datetime | None) -> None:
+        odd_seconds = "{type: scheduled_start, config: {first: '2020-01-01T00:00:01Z', repeat: PT2S}}"
+        self.call("apply", self.write_daily(count, due) if due else self.write(1, workflow(odd_seconds, [self.step])))
+
+    def launch(self) -> None:
+        self.pids.insert(0, self.spawn(self.command("run")).pid)
+
+    def ran(self) -> list[tuple[str, float]]:
+        """From the log, whose line for an instance is written only after its end has been committed."""
+        with (self.folder / f"{Path(BINARY).name}.log").open("rb") as log:
+            log.seek(self.read_to)
+            lines = log.read().rpartition(b"\n")[0]
+        self.read_to += len(lines)
+        for time, _, name, *_ in (line.split() for line in lines.decode().splitlines() if ": completed " in line):
+            self.runs.append((name, datetime.fromisoformat(time).timestamp()))
+        return self.runs
+
+
+class DownbeatScript(Downbeat):
+    step = SCRIPT

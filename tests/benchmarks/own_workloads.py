@@ -1,0 +1,46 @@
+"""The work that only Downbeat is given."""
+
+import statistics
+import subprocess
+import time
+
+from contenders import utc
+from contenders.downbeat import PASSTHROUGH, SCRIPT, Downbeat, workflow
+from workloads import Figures, later, rest
+
+
+def seconds(argv: list[str]) -> float:
+    began = time.perf_counter()
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def applying(site: Downbeat, count: int) -> Figures:
+    return {"seconds": seconds(site.command("apply", site.write_daily(count, utc(later()))))}
+
+
+def empty_drain(site: Downbeat, count: int) -> Figures:
+    """The whole `drain` process, from its start to its exit, beside a process that only prints its version."""
+    site.register(count, utc(later()))
+    drain, version = ([seconds(site.command(word)) for _ in range(100)] for word in ("drain", "--version"))
+    return {"ms": 1000 * statistics.median(drain), "version_ms": 1000 * statistics.median(version)}
+
+
+def script_step(site: Downbeat, count: int) -> Figures:
+    """A workflow of scripts in a row, against one of as many passthroughs."""
+    took = []
+    for step in (PASSTHROUGH, SCRIPT):
+        site.call("apply", site.write(1, workflow("{type: start}", [step] * count)))
+        took.append(seconds(site.command("start", "s0")))
+    return {"extra_ms": 1000 * (took[1] - took[0]) / count}
+
+
+def parked(site: Downbeat, count: int) -> Figures:
+    first = utc(time.time() - count + 0.5).isoformat(timespec="seconds")
+    start = f"{{type: scheduled_start, config: {{first: '{first}', repeat: PT1S, on_missed: all}}}}"
+    files = site.write(1, workflow(start, ["{type: wait}"]))
+    now = time.time()
+    site.call("--now", utc(now - count - 60).isoformat(timespec="seconds"), "apply", files)
+    started = site.call("--now", utc(now).isoformat(timespec="seconds"), "drain")["started"]
+    site.call("disable", "s0")
+    return {"parked": started, **rest(site)}
