@@ -5,6 +5,7 @@ use std::sync::{Arc, Barrier};
 use serde_json::{Value, json};
 
 use super::{MANUAL, step, workflow};
+use crate::progress::statuses;
 use crate::server::{Response, Server};
 use crate::site::{Site, assert_says, column, text};
 
@@ -31,12 +32,6 @@ fn start(site: &Site, data: Value) -> Value {
 #[track_caller]
 fn start_to_fail(site: &Site, data: Value) -> Value {
     site.json_with(1, &["start", "w", "--data", &data.to_string()])
-}
-
-/// Each step as its id and status.
-fn statuses(instance: &Value) -> Vec<String> {
-    let steps = instance["steps"].as_array().unwrap().iter();
-    steps.map(|step| format!("{} {}", text(&step["id"]), text(&step["status"]))).collect()
 }
 
 fn parallel(attributes: &str, steps: &[String]) -> String {
@@ -102,12 +97,12 @@ fn a_parallel_keeps_to_its_concurrency() {
 fn fail_fast_stops_the_rest_and_wait_all_runs_it() {
     let group = parallel("concurrency='2'", &[step("a", HANG), step("b", THROW), step("c", "")]);
     let instance = start_to_fail(&saved(&[group, step("after", "")]), json!({}));
-    assert_eq!(statuses(&instance), ["a cancelled", "b failed", "c cancelled", "after pending"]);
+    assert_eq!(statuses(&instance), "failed: a cancelled, b failed, c cancelled, after pending");
     assert_says(text(&instance["error"]), &["step `b`", "broken"]);
 
     let group = parallel("concurrency='1' on-error='wait-all'", &[step("a", THROW), step("b", "")]);
     let instance = start_to_fail(&saved(&[group, step("after", "")]), json!({}));
-    assert_eq!(statuses(&instance), ["a failed", "b completed", "after pending"]);
+    assert_eq!(statuses(&instance), "failed: a failed, b completed, after pending");
 }
 
 #[test]
@@ -120,7 +115,7 @@ fn choose_takes_the_first_arm_that_is_true_and_only_booleans() {
         "</choose>".into(),
     ]);
     let both = start(&site, json!({"a": true, "b": {"c": true}}));
-    assert_eq!(statuses(&both), ["first completed", "second skipped", "neither skipped", "route completed"]);
+    assert_eq!(statuses(&both), "completed: first completed, second skipped, neither skipped, route completed");
     assert_eq!(both["result"], "first");
     assert_eq!(start(&site, json!({"a": false, "b": {"c": true}}))["result"], "second");
     assert_eq!(start(&site, json!({"a": false, "b": {"c": false}}))["result"], "neither");
@@ -153,13 +148,13 @@ fn choices_nest_and_one_without_an_id_leaves_the_result_alone() {
     ]);
     let taken = start(&site, json!({"go": true}));
     assert_eq!(
-        statuses(&taken)[1..],
-        ["kind completed", "x completed", "notX skipped", "inner completed", "idle skipped"]
+        statuses(&taken),
+        "completed: main completed, kind completed, x completed, notX skipped, inner completed, idle skipped"
     );
     let passed = start(&site, json!({"go": false}));
     assert_eq!(
-        statuses(&passed)[1..],
-        ["kind skipped", "x skipped", "notX skipped", "inner skipped", "idle completed"]
+        statuses(&passed),
+        "completed: main completed, kind skipped, x skipped, notX skipped, inner skipped, idle completed"
     );
     assert_eq!([&taken["result"], &passed["result"]], ["main"; 2]);
 }
