@@ -1,4 +1,4 @@
-// It imports nothing, so that `npx eslint` needs no install beside the source.
+// It imports nothing, since `.ci/lint-js` installs eslint away from the source.
 
 const rules = [
   "array-callback-return",
