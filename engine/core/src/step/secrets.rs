@@ -7,10 +7,16 @@ use serde_json::Value;
 
 const MASK: &str = "***";
 
+/// The punctuation that is left as it is by a template's URL, `urlencode`, `encodeURIComponent`, `encodeURI`, and a
+/// URL's query and path.
+const PLAIN_IN_URLS: [&str; 6] =
+    ["-._~:", "-._/", "-._~!*'()", "-._~!*'();/?:@&=+$,#", "-._~!*();/?:@&=+$,%[]\\^`{|}", "-._~!*'();/:@&=+$,%[]|"];
+const PLAIN_IN_FORMS: &str = "-._*";
+
 #[derive(Default)]
 pub struct Secrets {
     values: BTreeMap<String, String>,
-    /// Each secret as it is, and as JSON would quote it.
+    /// Each secret as it is, and as JSON or a URL would hold it.
     spellings: Vec<String>,
     finder: Option<AhoCorasick>,
 }
@@ -30,13 +36,10 @@ impl Secrets {
 
     pub fn new(secrets: impl IntoIterator<Item = (String, String)>) -> Self {
         let all: Vec<_> = secrets.into_iter().collect();
-        let quoted = |secret: &str| {
-            let json = Value::from(secret).to_string();
-            json[1..json.len() - 1].to_owned()
-        };
         // A secret read from a file ends in a line break, which a shell drops.
         let secrets = all.iter().map(|(_, secret)| secret.trim()).filter(|secret| !secret.is_empty());
-        let mut spellings: Vec<_> = secrets.flat_map(|secret| [secret.to_owned(), quoted(secret)]).collect();
+        let mut spellings: Vec<_> = secrets.flat_map(spellings_of).collect();
+        spellings.sort_unstable();
         spellings.dedup();
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&spellings);
         let finder = (!spellings.is_empty()).then(|| build().expect("an environment is far below the finder's limits"));
@@ -85,4 +88,19 @@ impl Secrets {
         emit(&text[done..end.max(done)]);
         end.max(done)
     }
+}
+
+fn spellings_of(secret: &str) -> impl Iterator<Item = String> {
+    let quoted = |text: &str| {
+        let json = Value::from(text).to_string();
+        json[1..json.len() - 1].to_owned()
+    };
+    let encoded = |plain: &str| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || plain.as_bytes().contains(&byte);
+        let spell = |byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") };
+        secret.bytes().map(spell).collect::<String>()
+    };
+    // Quoted twice, it is in a JSON body that was logged as JSON.
+    let others = [secret.into(), quoted(secret), quoted(&quoted(secret)), encoded(PLAIN_IN_FORMS).replace("%20", "+")];
+    PLAIN_IN_URLS.map(encoded).into_iter().chain(others)
 }

@@ -61,7 +61,7 @@ impl Request {
 
     pub fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
         // A token from a file or a command ends in a line break.
-        let value = HeaderValue::from_str(value.trim())
+        let value = HeaderValue::from_bytes(value.trim().as_bytes())
             .map_err(|_| format!("the value of header `{name}` holds a line break or another control character"))?;
         self.headers.try_append(header_name(name)?, value).map(drop).map_err(|_| "there are too many headers".into())
     }

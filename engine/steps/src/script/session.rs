@@ -8,7 +8,7 @@ use downbeat_core::source::one_line;
 use downbeat_core::step::{StepCall, StepError, Stream};
 use downbeat_core::time::Millis;
 use serde_json::{Map, Value, json};
-use tokio::sync::SemaphorePermit;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
 
 use super::code::Code;
@@ -17,8 +17,12 @@ use super::process::{Broken, Worker};
 use super::wire::{self, HttpCall, Job, Message, Reply};
 use crate::http::{self, Client, Request};
 
-/// Past this the engine stops reading from the worker, which bounds what one script can make it hold.
+/// Of one script. The rest wait their turn.
 const REQUESTS_AT_ONCE: usize = 64;
+/// Past this much in unanswered requests the engine stops reading from the worker.
+const HELD_BYTES: usize = 64 << 20;
+/// About what a request costs beyond its own text.
+const REQUEST_BYTES: usize = 4096;
 const MESSAGE_BYTES: usize = 2000;
 
 type Outcome = Result<Value, StepError>;
@@ -78,7 +82,7 @@ async fn serve(
     client: &Arc<Client>,
 ) -> Result<Outcome, Broken> {
     let mut turn_is_over = pin!(tokio::time::sleep(pool::TURN));
-    let mut requests = JoinSet::new();
+    let (mut requests, mut held, lanes) = (JoinSet::new(), 0, Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
     loop {
         let (message, body) = tokio::select! {
             () = &mut turn_is_over, if turn.is_some() => {
@@ -86,11 +90,12 @@ async fn serve(
                 continue;
             }
             Some(ended) = requests.join_next() => {
-                let (id, result) = ended.map_err(|_| Broken::Gone)?;
-                reply(worker, id, result).await?;
+                let (id, bytes, _lane, result) = ended.map_err(|_| Broken::Gone)?;
+                held -= bytes;
+                reply(worker, id, result).await;
                 continue;
             }
-            received = worker.receive(), if requests.len() < REQUESTS_AT_ONCE => received?,
+            received = worker.receive(), if held < HELD_BYTES => received?,
         };
         match message {
             Message::Started => {}
@@ -99,13 +104,17 @@ async fn serve(
             Message::Stderr => call.output.write(Stream::Stderr, &body),
             Message::Http { id, request } => {
                 *turn = None;
-                let client = client.clone();
-                requests.spawn(async move { (id, fetch(&client, request, body).await) });
+                let headers: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+                let bytes = REQUEST_BYTES + request.url.len() + headers + body.len();
+                held += bytes;
+                // The lane stays taken until the answer is handed on, so that answers cannot pile up.
+                let (client, lane) = (client.clone(), lanes.clone().acquire_owned());
+                requests.spawn(async move { (id, bytes, lane.await, fetch(&client, request, body).await) });
             }
             // In line, so that changes keep their order and all come before the step's end.
             Message::State { id, request } => {
                 let result = call.attempt.state(request).await;
-                reply(worker, id, result.map(|value| (value, Vec::new()))).await?;
+                reply(worker, id, result.map(|value| (value, Vec::new()))).await;
             }
             Message::Returned => return Ok(serde_json::from_slice(&body).map_err(|_| too_deep(code, call))),
             Message::Failed { message, line, thrown } => {
@@ -120,11 +129,12 @@ async fn serve(
     }
 }
 
-async fn reply(worker: &mut Worker, id: u64, result: Result<(Value, Vec<u8>), String>) -> Result<(), Broken> {
-    match result {
+/// A worker that takes no reply may have ended well; what it sent before tells.
+async fn reply(worker: &mut Worker, id: u64, result: Result<(Value, Vec<u8>), String>) {
+    let _ = match result {
         Ok((value, body)) => worker.send(&Reply { id, value, error: None }, &body).await,
         Err(error) => worker.send(&Reply { id, value: Value::Null, error: Some(error) }, &[]).await,
-    }
+    };
 }
 
 async fn fetch(client: &Client, call: HttpCall, body: Vec<u8>) -> Result<(Value, Vec<u8>), String> {

@@ -4,7 +4,7 @@ class Headers {
   /** @type {Map<string, string>} */
   #values = new Map();
 
-  /** @param {HeaderList | null} [list] */
+  /** @param {Pairs | null} [list] */
   constructor(list) {
     const given = list ?? {};
     for (const [name, value] of Symbol.iterator in given ? given : Object.entries(given)) this.append(name, value);
@@ -57,8 +57,24 @@ class Headers {
   }
 }
 
+/** Only as the usual way to give `fetch` a time limit. */
+class AbortSignal {
+  due = Infinity;
+
+  /** @param {number} millis */
+  static timeout(millis) {
+    return Object.assign(new AbortSignal(), { due: performance.now() + millis });
+  }
+}
+
+/** @param {unknown} body */
+function isForm(body) {
+  return Object.prototype.toString.call(body) === "[object URLSearchParams]";
+}
+
 /** @param {unknown} body */
 function toPayload(body) {
+  if (isForm(body)) return String(body);
   if (body instanceof ArrayBuffer) return new Uint8Array(body);
   if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength);
   if (typeof body === "object") throw new TypeError("`body` must be text or bytes; use JSON.stringify for an object");
@@ -70,11 +86,15 @@ export default function (core) {
   /** @type {Exchange} */
   async function exchange(url, { method = "GET", headers: list, body, timeout, redirect = "follow", signal }) {
     if (redirect !== "follow") throw new TypeError("`redirect` is not supported: redirects are always followed");
-    if (signal) throw new TypeError("`signal` is not supported; set `timeout` instead");
+    if (signal instanceof AbortSignal) timeout = Math.max(signal.due - performance.now(), 1);
+    else if (signal) throw new TypeError("`signal` must come from `AbortSignal.timeout`");
     const headers = new Headers(list);
     const payload = toPayload(body ?? new Uint8Array());
+    if (payload.length > 0 && /^(get|head)$/i.test(method)) {
+      throw new TypeError(`a ${method} request cannot have a body; set \`method\``);
+    }
     if (typeof payload === "string" && !headers.has("content-type")) {
-      headers.set("content-type", "text/plain; charset=utf-8");
+      headers.set("content-type", isForm(body) ? "application/x-www-form-urlencoded" : "text/plain; charset=utf-8");
     }
     const request = { url: String(url), method: String(method), headers: [...headers], timeout };
     const answer = await core.call("http", request, payload);
@@ -103,5 +123,5 @@ export default function (core) {
     };
   }
 
-  return { fetch, Headers, exchange };
+  return { fetch, Headers, AbortSignal, exchange };
 }

@@ -10,6 +10,8 @@ const GLOBALS = {
   clearTimeout: "timers",
   fetch: "fetch",
   Headers: "fetch",
+  AbortSignal: "fetch",
+  URLSearchParams: "query",
   services: "services",
 };
 
@@ -75,7 +77,7 @@ export default function (host) {
   let lastId = 0;
   /** @type {Record<string, Record<string, unknown>>} */
   const parts = {};
-  /** @type {{ head: object, body: string } | undefined} */
+  /** @type {{ head: Record<string, unknown>, body: string } | undefined} */
   let outcome;
   /** @type {Map<unknown, unknown>} Rejected promises that nothing handles yet, with their errors. */
   const unhandled = new Map();
@@ -96,7 +98,9 @@ export default function (host) {
       });
     },
     fail(error) {
-      outcome ??= { head: { kind: "failed", thrown: true, ...describe(error) }, body: "" };
+      // This outweighs a result that is not sent yet.
+      if (outcome?.head.kind === "failed") return;
+      outcome = { head: { kind: "failed", thrown: true, ...describe(error) }, body: "" };
     },
     part: (name) => (parts[name] ??= host.load(name)(core)),
     runTimer: () => null,

@@ -4,7 +4,7 @@
  * @typedef {object} HttpOptions
  * @property {unknown} [url]
  * @property {string} [method]
- * @property {Record<string, unknown>} [headers]
+ * @property {Pairs} [headers]
  * @property {unknown} [json]
  * @property {unknown} [text]
  * @property {number | string} [timeout]
@@ -56,19 +56,21 @@ function toData(text) {
 
 /** @param {Core} core */
 export default function (core) {
+  /** @type {Map<unknown, string>} The changes that this attempt has made or is making, by name. */
+  const changes = new Map();
+
   /** @param {HttpOptions} options */
   async function request(options) {
     checkOptions("services.http.request", options, ["url", "method", "headers", "json", "text", "timeout"]);
-    const { json, text, method, timeout } = options;
+    const { json, text, timeout } = options;
     if (json !== undefined && text !== undefined) throw new TypeError("a request has `json` or `text`, not both");
-    const sent = { ...options.headers };
-    if (json !== undefined && !Object.keys(sent).some((name) => name.toLowerCase() === "content-type")) {
-      sent["content-type"] = "application/json";
-    }
+    const { exchange, Headers } = /** @type {FetchPart} */ (core.part("fetch"));
+    const sent = new Headers(options.headers);
+    if (json !== undefined && !sent.has("content-type")) sent.set("content-type", "application/json");
     // Made now, while the script's line is on the stack.
     const refusal = new Error();
-    const exchange = /** @type {Exchange} */ (core.part("fetch").exchange);
     const payload = json === undefined ? text : JSON.stringify(json);
+    const method = options.method ?? (payload === undefined ? "GET" : "POST");
     const { head, body } = await exchange(options.url, { method, headers: sent, body: payload, timeout });
 
     const { status, headers, url, redirected } = head;
@@ -92,7 +94,22 @@ export default function (core) {
     if (ifVersion !== undefined && !(Number.isSafeInteger(ifVersion) && Number(ifVersion) >= 0)) {
       throw new TypeError("`ifVersion` must be a whole number, or 0 for a key that is absent");
     }
-    return (await core.call("state", { op, key, value, name, ifVersion })).value;
+    const request = { op, key, value, name, ifVersion };
+    if (name === undefined) return (await core.call("state", request)).value;
+    const json = JSON.stringify(value);
+    if (json === undefined) throw new TypeError(`services.state.${op} needs a JSON value, not ${typeof value}`);
+    // The engine would take it for a retry's, and drop it.
+    const change = `${op} ${JSON.stringify(key)} ${json}`;
+    if ((changes.get(name) ?? change) !== change) {
+      throw new Error(`this step has already used the name \`${name}\` for another change of state`);
+    }
+    changes.set(name, change);
+    try {
+      return (await core.call("state", request)).value;
+    } catch (error) {
+      changes.delete(name);
+      throw error;
+    }
   }
 
   /** @type {(op: string) => (key: unknown, value: unknown, options?: ChangeOptions) => Promise<unknown>} */

@@ -49,11 +49,11 @@ interface HttpHead {
   redirected: boolean;
 }
 
-type HeaderList = Iterable<[string, unknown]> | Record<string, unknown>;
+type Pairs = Iterable<[string, unknown]> | Record<string, unknown>;
 
 interface FetchOptions {
   method?: string;
-  headers?: HeaderList;
+  headers?: Pairs;
   body?: unknown;
   timeout?: number | string;
   redirect?: string;
@@ -62,5 +62,7 @@ interface FetchOptions {
 
 /** Sends a request. Any status is an answer. */
 type Exchange = (url: unknown, options: FetchOptions) => Promise<{ head: HttpHead; body: Uint8Array }>;
+
+type FetchPart = { exchange: Exchange; Headers: new (list?: Pairs) => Map<string, string> };
 
 declare const performance: { now(): number };

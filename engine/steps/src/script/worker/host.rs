@@ -22,7 +22,7 @@ macro_rules! parts {
     };
 }
 
-static PARTS: [Part; 5] = parts!["main", "timers", "console", "fetch", "services"];
+static PARTS: [Part; 6] = parts!["main", "timers", "console", "fetch", "query", "services"];
 
 /// The default export of one of the prelude's modules.
 #[allow(unsafe_code)]
