@@ -11,6 +11,9 @@ pub enum Error {
     /// The request is wrong whatever the store holds.
     #[error("{0}")]
     Invalid(String),
+    /// The caller may not do this.
+    #[error("{0}")]
+    Forbidden(String),
     /// It names something that does not exist.
     #[error("{0}")]
     Missing(String),

@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+pub mod access;
 mod catalog;
 mod drain;
 mod engine;
@@ -24,7 +25,7 @@ pub mod workflow;
 pub mod zones;
 
 pub use catalog::{Listing, Synced};
-pub use engine::{Engine, NextRequest, StartRequest, TestRequest};
+pub use engine::{Engine, KeyRequest, NextRequest, StartRequest, TestRequest, secret};
 pub use error::{Error, Result};
 pub use pace::{Outage, Shutdown};
 pub use store::{InstanceQuery, LedgerQuery, WorkflowQuery};

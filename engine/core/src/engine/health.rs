@@ -1,6 +1,7 @@
 //! What needs an operator's attention.
 
 use super::Engine;
+use crate::access::Right;
 use crate::registry::Registry;
 use crate::store::{Status, TriggerRow, Tx};
 use crate::time::Millis;
@@ -14,7 +15,7 @@ const MOST_TOLD: usize = 20;
 
 impl Engine {
     pub async fn health(&self) -> Result<Health> {
-        let health = self.read(|tx, shared| {
+        let health = self.read(Right::ReadSite, |tx, shared| {
             let (problems, settings) = (problems(tx, &shared.registry)?, tx.settings()?);
             let counts = tx.count_unfinished_by_status()?;
             let count = |status| counts.iter().find(|(counted, _)| *counted == status).map_or(0, |(_, count)| *count);

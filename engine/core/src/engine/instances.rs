@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Engine, page, slots};
+use super::{Engine, check_tenant, page, slots};
+use crate::access::Right;
 use crate::pace::Shutdown;
 use crate::runner::{self, Admission, NewInstance, Refusal, Shared};
 use crate::schedule::{Cause, Schedule};
@@ -10,7 +11,7 @@ use crate::source::{Source, nearest};
 use crate::store::{InstanceQuery, InstanceRow, Tx};
 use crate::time::Time;
 use crate::view::{InstanceDetail, InstanceView, Page};
-use crate::workflow::{Data, Workflow, check_name};
+use crate::workflow::{Data, Workflow};
 use crate::{Error, Result, catalog, limits};
 
 #[derive(Clone, Debug, Default)]
@@ -34,10 +35,8 @@ impl Engine {
     pub async fn start(&self, id: &str, request: StartRequest) -> Result<i64> {
         let (id, StartRequest { data, unique, tenant }) = (id.to_owned(), request);
         check_data(&data)?;
-        if let Some((tenant, Err(help))) = tenant.as_ref().map(|tenant| (tenant, check_name(tenant))) {
-            return Err(Error::Invalid(format!("`{tenant}` cannot be a tenant; {help}")));
-        }
-        let start = self.write(move |tx, shared| {
+        let tenant = self.starting_tenant(tenant)?;
+        let start = self.write(Right::Operate, move |tx, shared| {
             let row = tx.workflow(&id)?;
             let refuse = |why: String| Err(Error::Conflict(format!("workflow `{id}` {why}")));
             let version = match (row.published, &row.tenant, &tenant) {
@@ -53,14 +52,26 @@ impl Engine {
         start.await
     }
 
+    /// A caller with a tenant starts everything in it.
+    pub(super) fn starting_tenant(&self, asked: Option<String>) -> Result<Option<String>> {
+        asked.as_deref().map(check_tenant).transpose()?;
+        match (&self.caller.tenant, asked) {
+            (Some(own), Some(asked)) if *own != asked => {
+                Err(Error::Forbidden(format!("the key is bound to `{own}`, and starts nothing in another tenant")))
+            }
+            (own, asked) => Ok(asked.or(own.clone())),
+        }
+    }
+
     /// Runs a source once, on a scratch store that has this site's settings.
     pub async fn test(&self, source: Source, request: TestRequest, shutdown: Shutdown) -> Result<InstanceDetail> {
+        self.caller.require(Right::Administer)?;
         check_data(&request.data)?;
         let (file, settings) = (self.check_one(source, None).await?, self.settings().await?);
         warn_of_unused(&file.workflow, &request.data);
         let Shared { store, registry, secrets, .. } = &*self.shared;
         let scratch = Self::with(None, registry.clone(), secrets.clone(), store.clock().clone()).await?;
-        let start = scratch.write(move |tx, shared| {
+        let start = scratch.write(Right::Administer, move |tx, shared| {
             let entries = settings.entries().into_iter().filter(|(key, _)| *key != "versioning");
             entries.into_iter().try_for_each(|(key, value)| tx.set(key, value))?;
             catalog::save(tx, &shared.registry, std::slice::from_ref(&file))?;
@@ -72,7 +83,7 @@ impl Engine {
 
     /// Newest first.
     pub async fn instances(&self, query: InstanceQuery) -> Result<Page<InstanceView, i64>> {
-        let list = self.read(move |tx, _| {
+        let list = self.read(Right::Read, move |tx, _| {
             query.workflow.as_ref().map(|id| tx.workflow_or_deleted(id)).transpose()?;
             let fetch = |before: Option<_>, limit| {
                 tx.instances(&InstanceQuery { before: before.or(query.before), limit, ..query.clone() })
@@ -84,7 +95,7 @@ impl Engine {
     }
 
     pub async fn instance(&self, id: i64) -> Result<InstanceDetail> {
-        let detail = self.read(move |tx, shared| {
+        let detail = self.read(Right::Read, move |tx, shared| {
             let row = tx.instance(id)?;
             let definition = shared.definitions.get(tx, &row)?;
             Ok(InstanceDetail::new(row, &definition.workflow, tx.attempts(id)?))
@@ -95,17 +106,20 @@ impl Engine {
     /// Ends a wait, whose value is then `data`.
     pub async fn signal(&self, id: i64, step: Option<String>, data: Data) -> Result<()> {
         check_data(&data)?;
-        self.write(move |tx, shared| runner::signal(tx, shared, id, step.as_deref(), Value::Object(data))).await
+        self.write(Right::Operate, move |tx, shared| {
+            runner::signal(tx, shared, id, step.as_deref(), Value::Object(data))
+        })
+        .await
     }
 
     /// The instance ends once its running steps have stopped.
     pub async fn cancel(&self, id: i64) -> Result<()> {
-        self.write(move |tx, shared| runner::cancel(tx, shared, id)).await
+        self.write(Right::Operate, move |tx, shared| runner::cancel(tx, shared, id)).await
     }
 
     /// Resumes a failed instance at its failed step.
     pub async fn retry(&self, id: i64) -> Result<()> {
-        self.write(move |tx, _| runner::retry(tx, id)).await
+        self.write(Right::Operate, move |tx, _| runner::retry(tx, id)).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod health;
 mod instances;
+mod keys;
 mod running;
 mod slots;
 mod workflows;
@@ -13,8 +14,10 @@ use downbeat_plugin_api::Zone;
 use tokio::sync::watch;
 
 pub use instances::{StartRequest, TestRequest};
+pub use keys::{KeyRequest, secret};
 pub use slots::NextRequest;
 
+use crate::access::{Caller, Right};
 use crate::drain::Drain;
 use crate::registry::Registry;
 use crate::runner::Shared;
@@ -23,14 +26,16 @@ use crate::step::Secrets;
 use crate::store::{BATCH, Store, Tx};
 use crate::time::{Clock, Time};
 use crate::view::Page;
+use crate::workflow::check_name;
 use crate::{Error, Result};
 
-/// Clones share everything.
+/// Clones share everything. Each call is made on behalf of the caller, who at first is the owner.
 #[derive(Clone)]
 pub struct Engine {
     shared: Arc<Shared>,
     drain: Arc<Drain>,
     opened_at: Time,
+    caller: Caller,
 }
 
 impl Engine {
@@ -50,7 +55,11 @@ impl Engine {
         let store = Arc::new(Store::open(store, clock, zone).await?);
         let (opened_at, drain) = (store.read(|tx| Ok(tx.now)).await?, Drain::new(store.clone(), registry.clone()));
         let shared = Arc::new(Shared { store, registry, secrets, definitions: Default::default() });
-        Ok(Self { shared, drain: Arc::new(drain), opened_at })
+        Ok(Self { shared, drain: Arc::new(drain), opened_at, caller: Caller::OWNER })
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
     }
 
     pub fn registry(&self) -> &Registry {
@@ -68,12 +77,12 @@ impl Engine {
     }
 
     pub async fn settings(&self) -> Result<SiteSettings> {
-        self.read(|tx, _| tx.settings()).await
+        self.read(Right::ReadSite, |tx, _| tx.settings()).await
     }
 
     /// The site's.
     pub async fn zone(&self) -> Result<Zone> {
-        self.registry().zones.require(&self.settings().await?.timezone)
+        self.read(Right::Read, |tx, shared| shared.registry.zones.require(&tx.settings()?.timezone)).await
     }
 
     /// The store's name, if it has not been created.
@@ -83,27 +92,44 @@ impl Engine {
 
     /// Gives the value as it is stored.
     pub async fn configure(&self, key: &str, value: &str) -> Result<String> {
+        self.caller.require(Right::Administer)?;
         let (key, value) = (key.to_owned(), SiteSettings::tidy(key, value, &self.registry().zones)?);
         self.create().await?;
-        self.write(move |tx, shared| crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value))
-            .await
+        self.write(Right::Administer, move |tx, shared| {
+            crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value)
+        })
+        .await
     }
 
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let shared = self.shared.clone();
-        self.shared.store.read(move |tx| work(tx, &shared)).await
+    async fn read<T: Send + 'static>(&self, right: Right, work: impl Work<T>) -> Result<T> {
+        self.shared.store.read(self.on_behalf(right, work)?).await
     }
 
-    async fn write<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let shared = self.shared.clone();
-        self.shared.store.write(move |tx| work(tx, &shared)).await
+    async fn write<T: Send + 'static>(&self, right: Right, work: impl Work<T>) -> Result<T> {
+        self.shared.store.write(self.on_behalf(right, work)?).await
     }
+
+    /// Every transaction of the facade names the right that it needs, and sees only what the caller's tenant may.
+    fn on_behalf<T, W: Work<T>>(
+        &self,
+        right: Right,
+        work: W,
+    ) -> Result<impl FnOnce(&mut Tx<'_>) -> Result<T> + use<T, W>> {
+        self.caller.require(right)?;
+        let (shared, tenant) = (self.shared.clone(), self.caller.tenant.clone());
+        Ok(move |tx: &mut Tx<'_>| {
+            tx.tenant = tenant;
+            work(tx, &shared)
+        })
+    }
+}
+
+trait Work<T>: FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static {}
+
+impl<T, F: FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static> Work<T> for F {}
+
+fn check_tenant(tenant: &str) -> Result<()> {
+    check_name(tenant).map_err(|help| Error::Invalid(format!("`{tenant}` cannot be a tenant; {help}")))
 }
 
 /// One page of a list. `fetch` gets where to begin, if not where the query says, and how many rows are wanted.

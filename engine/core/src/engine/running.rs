@@ -2,6 +2,7 @@
 
 use super::Engine;
 use crate::Result;
+use crate::access::Right;
 use crate::drain::Drained;
 use crate::pace::{Outage, Shutdown, sleep};
 use crate::runner::{Reach, work};
@@ -11,6 +12,7 @@ use crate::view::InstanceDetail;
 impl Engine {
     /// Starts what is due. The instances are left queued.
     pub async fn drain(&self) -> Result<Drained> {
+        self.caller.require(Right::Drain)?;
         self.create().await?;
         self.drain.once().await
     }

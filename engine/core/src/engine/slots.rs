@@ -1,13 +1,14 @@
 //! Slots to come, and what became of past ones.
 
 use super::{Engine, page};
+use crate::access::Right;
 use crate::registry::Registry;
 use crate::schedule::{Schedule, Slots};
 use crate::source::Source;
 use crate::store::{LedgerQuery, LedgerRow, Tx, blocking};
 use crate::time::Time;
 use crate::view::{ComingSlot, Page, SlotView};
-use crate::workflow::Workflow;
+use crate::workflow::{DEFAULT_TENANT, Workflow};
 use crate::{Error, Result, limits};
 
 #[derive(Clone, Debug, Default)]
@@ -35,7 +36,7 @@ impl Engine {
     /// The coming slots of the version in effect, whether or not the workflow is enabled.
     pub async fn next(&self, id: &str, request: NextRequest) -> Result<Vec<ComingSlot>> {
         let id = id.to_owned();
-        let next = self.read(move |tx, shared| {
+        let next = self.read(Right::Read, move |tx, shared| {
             let (zone, after) = request.resolve(tx, &shared.registry)?;
             let row = tx.workflow(&id)?;
             let schedules = tx.triggers_of([row.id])?.into_iter().map(|trigger| {
@@ -50,15 +51,19 @@ impl Engine {
     /// The slots that a source would have if it were saved at `after`.
     pub async fn preview(&self, source: Source, request: NextRequest) -> Result<Vec<ComingSlot>> {
         let count = request.count;
-        let (zone, after) = self.read(move |tx, shared| request.resolve(tx, &shared.registry)).await?;
+        let (zone, after) = self.read(Right::Read, move |tx, shared| request.resolve(tx, &shared.registry)).await?;
         let (checked, registry) = (self.check_one(source, Some(zone.clone())).await?, self.shared.registry.clone());
         blocking(move || coming(&schedules(&registry, &checked.workflow, &zone, after)?, after, count)).await
     }
 
     /// The ledger, newest first.
     pub async fn slots(&self, query: LedgerQuery) -> Result<Page<SlotView, i64>> {
-        let list = self.read(move |tx, _| {
-            tx.workflow_or_deleted(&query.workflow)?;
+        let list = self.read(Right::Read, move |tx, _| {
+            let tenant = tx.workflow_or_deleted(&query.workflow)?.tenant;
+            // The slots of a shared workflow start in one tenant, and speak of its instances.
+            if !tx.sees(Some(tenant.as_deref().unwrap_or(DEFAULT_TENANT))) {
+                return Ok(Page { items: Vec::new(), next: None });
+            }
             let fetch = |before: Option<_>, limit| {
                 tx.ledger(&LedgerQuery { before: before.or(query.before), limit, ..query.clone() })
             };

@@ -1,6 +1,7 @@
 //! Checking, saving and managing workflows.
 
 use super::{Engine, page};
+use crate::access::Right;
 use crate::catalog::{self, Entry, Listing, Saved, Synced};
 use crate::runner::Shared;
 use crate::source::{Report, Source};
@@ -16,7 +17,7 @@ impl Engine {
         sources: impl IntoIterator<Item = Result<Source, Report>> + Send + 'static,
         timezone: Option<String>,
     ) -> Result<Vec<Result<Checked, Report>>> {
-        let (site_zone, now) = self.read(|tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
+        let (site_zone, now) = self.read(Right::Read, |tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
         let registry = self.shared.registry.clone();
         blocking(move || catalog::check_all(sources, &registry, &timezone.unwrap_or(site_zone), now)).await
     }
@@ -27,8 +28,9 @@ impl Engine {
 
     /// Saves all of them, or none.
     pub async fn apply(&self, files: Vec<Checked>, allow_past: bool) -> Result<Vec<Saved>> {
+        self.caller.require(Right::Administer)?;
         self.create().await?;
-        let apply = self.write(move |tx, shared| {
+        let apply = self.write(Right::Administer, move |tx, shared| {
             let mut refused = Vec::new();
             for file in files.iter().filter(|_| !allow_past) {
                 refused.extend(catalog::refuse_past(tx, &shared.registry, file)?);
@@ -40,11 +42,12 @@ impl Engine {
 
     /// Applies the watched files whose text is new, and suspends the workflows of those that are gone.
     pub async fn sync_files(&self, listing: Listing) -> Result<Synced> {
+        self.caller.require(Right::Administer)?;
         catalog::sync_files(&self.shared.store, &self.shared.registry, listing).await
     }
 
     pub async fn workflows(&self, query: WorkflowQuery) -> Result<Page<WorkflowView, String>> {
-        let list = self.read(move |tx, shared| {
+        let list = self.read(Right::Read, move |tx, shared| {
             let fetch =
                 |after: Option<_>, limit| tx.workflows(&WorkflowQuery { after: after.or(query.after.clone()), limit });
             let Page { items, next } = page(query.limit, |row: &WorkflowRow| row.id.clone(), fetch)?;
@@ -55,7 +58,10 @@ impl Engine {
 
     pub async fn workflow(&self, id: &str) -> Result<WorkflowView> {
         let id = id.to_owned();
-        self.read(move |tx, shared| tx.workflow(&id).and_then(|row| Ok(views(tx, shared, vec![row])?.remove(0)))).await
+        self.read(Right::Read, move |tx, shared| {
+            tx.workflow(&id).and_then(|row| Ok(views(tx, shared, vec![row])?.remove(0)))
+        })
+        .await
     }
 
     pub async fn set_enabled(&self, id: &str, enabled: bool) -> Result<WorkflowView> {
@@ -91,8 +97,11 @@ impl Engine {
         change: impl FnOnce(&mut Tx<'_>, &mut catalog::Editor<'_>, &mut Entry) -> Result<()> + Send + 'static,
     ) -> Result<WorkflowView> {
         let id = id.to_owned();
-        let edit = self.write(move |tx, shared| {
+        let edit = self.write(Right::Manage, move |tx, shared| {
             catalog::edit(tx, &shared.registry, &id, |tx, editor, entry| {
+                if tx.tenant.is_some() && entry.row.tenant.is_none() {
+                    return Err(Error::Forbidden(format!("every tenant shares `{id}`, and the key is bound to one")));
+                }
                 change(tx, editor, entry)?;
                 Ok(WorkflowView::new(entry.row.clone(), &entry.triggers, &shared.registry, tx.now))
             })
@@ -103,7 +112,7 @@ impl Engine {
     /// The source of a version, or of the latest.
     pub async fn export(&self, id: &str, version: Option<i64>) -> Result<String> {
         let id = id.to_owned();
-        let export = self.read(move |tx, _| {
+        let export = self.read(Right::Read, move |tx, _| {
             let saved = tx.workflow_or_deleted(&id)?.saved;
             Ok(tx.version(&id, version.unwrap_or(saved))?.source)
         });
@@ -113,7 +122,7 @@ impl Engine {
     /// Newest first.
     pub async fn versions(&self, id: &str) -> Result<Vec<VersionView>> {
         let id = id.to_owned();
-        let versions = self.read(move |tx, _| {
+        let versions = self.read(Right::Read, move |tx, _| {
             let published = tx.workflow_or_deleted(&id)?.published;
             let view = |row: crate::store::VersionHead| VersionView {
                 version: row.number,

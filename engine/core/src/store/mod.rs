@@ -119,7 +119,7 @@ impl Store {
             let mut connection = idle.map_or_else(|| database.connect(), Ok)?;
             let own_time = connection.begin(access)?;
             let now = own_time.filter(|_| !clock.is_held()).unwrap_or_else(|| clock.now());
-            let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now };
+            let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now, tenant: None };
             let result = work(&mut tx);
             let has_written = tx.has_written;
             let result = result.and_then(|value| connection.commit(has_written).map(|()| value));

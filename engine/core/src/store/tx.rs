@@ -18,9 +18,16 @@ pub struct Tx<'a> {
     pub(super) site: Option<Site>,
     /// Read after the transaction began, so it is never earlier than what the transaction can see.
     pub now: Time,
+    /// Hides the workflows and instances of every other tenant.
+    pub tenant: Option<String>,
 }
 
 impl Tx<'_> {
+    /// `None` is what every tenant shares.
+    pub fn sees(&self, tenant: Option<&str>) -> bool {
+        self.tenant.as_deref().zip(tenant).is_none_or(|(own, other)| own == other)
+    }
+
     pub(super) fn query<R: Row>(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
         self.query_up_to(usize::MAX, sql, parameters)
     }

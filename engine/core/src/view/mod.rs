@@ -1,6 +1,7 @@
 //! What the engine answers. Programs read these as JSON, so a member may be added, but none renamed or removed.
 
 mod instance;
+mod key;
 mod workflow;
 
 use serde::Serialize;
@@ -10,6 +11,7 @@ pub use crate::drain::Drained;
 pub use crate::schedule::Cause;
 pub use crate::store::{AttemptOutcome, Outcome, Status};
 pub use instance::{AttemptView, InstanceDetail, InstanceView, StepStatus, StepView};
+pub use key::{KeyView, NewKey};
 pub use workflow::{ComingSlot, SlotView, VersionView, WorkflowView};
 
 use crate::zones::ZoneData;

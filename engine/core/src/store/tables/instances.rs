@@ -91,7 +91,8 @@ impl Tx<'_> {
     pub fn instance(&mut self, id: i64) -> Result<InstanceRow> {
         let missing =
             || Error::Missing(format!("there is no instance {id}; `downbeat instances` shows those there are"));
-        self.select("WHERE id = ?1", &[id.cell()])?.pop().ok_or_else(missing)
+        let found = self.select::<InstanceRow>("WHERE id = ?1", &[id.cell()])?.pop();
+        found.filter(|row| self.sees(Some(&row.tenant))).ok_or_else(missing)
     }
 
     /// All of them, unless they are large.
@@ -100,7 +101,8 @@ impl Tx<'_> {
     }
 
     pub fn instances(&mut self, query: &InstanceQuery) -> Result<Vec<InstanceRow>> {
-        let mut filter = Filter::default().and("workflow = ?", query.workflow.clone()).and("id < ?", query.before);
+        let filter = Filter::default().and("workflow = ?", query.workflow.clone()).and("id < ?", query.before);
+        let mut filter = filter.and("tenant = ?", self.tenant.clone());
         self.select_some(&filter.clause("id DESC", query.limit), &filter.parameters)
     }
 

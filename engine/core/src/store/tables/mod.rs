@@ -2,6 +2,7 @@
 
 mod attempts;
 mod instances;
+mod keys;
 mod ledger;
 mod site;
 mod state;
@@ -10,6 +11,7 @@ mod workflows;
 
 pub use attempts::*;
 pub use instances::*;
+pub use keys::*;
 pub use ledger::*;
 pub use site::*;
 pub use state::*;

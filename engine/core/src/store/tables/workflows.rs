@@ -122,7 +122,7 @@ impl Tx<'_> {
     /// A workflow that exists or once did.
     pub fn workflow_or_deleted(&mut self, id: &str) -> Result<WorkflowRow> {
         let missing = || Error::Missing(format!("there is no workflow `{id}`; `downbeat list` shows those there are"));
-        self.workflows_named([id])?.remove(id).ok_or_else(missing)
+        self.workflows_named([id])?.remove(id).filter(|row| self.sees(row.tenant.as_deref())).ok_or_else(missing)
     }
 
     pub fn workflow(&mut self, id: &str) -> Result<WorkflowRow> {
@@ -131,7 +131,8 @@ impl Tx<'_> {
     }
 
     pub fn workflows(&mut self, query: &WorkflowQuery) -> Result<Vec<WorkflowRow>> {
-        let mut filter = Filter::default().and("deleted = ?", Some(false)).and("id > ?", query.after.clone());
+        let filter = Filter::default().and("deleted = ?", Some(false)).and("id > ?", query.after.clone());
+        let mut filter = filter.and("(tenant IS NULL OR tenant = ?)", self.tenant.clone());
         self.select_some(&filter.clause("id", query.limit), &filter.parameters)
     }
 

@@ -136,3 +136,15 @@ CREATE TABLE state_changes (
     answer TEXT NOT NULL,
     PRIMARY KEY (instance, node, name)
 ) STRICT;
+
+CREATE TABLE keys (
+    id TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    role TEXT NOT NULL,
+    tenant TEXT,
+    label TEXT,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sessions (digest TEXT PRIMARY KEY, key TEXT, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;

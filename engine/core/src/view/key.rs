@@ -1,0 +1,30 @@
+use serde::Serialize;
+
+use crate::access::Role;
+use crate::store::KeyRow;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct KeyView {
+    pub id: String,
+    pub role: Role,
+    /// `null` if it reaches every tenant.
+    pub tenant: Option<String>,
+    pub label: Option<String>,
+    pub created_at: Time,
+    pub revoked_at: Option<Time>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct NewKey {
+    /// It is not stored, so this is the only time that it is shown.
+    pub key: String,
+    #[serde(flatten)]
+    pub view: KeyView,
+}
+
+impl From<KeyRow> for KeyView {
+    fn from(KeyRow { id, role, tenant, label, created_at, revoked_at, .. }: KeyRow) -> Self {
+        Self { id, role, tenant, label, created_at, revoked_at }
+    }
+}
