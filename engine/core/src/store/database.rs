@@ -9,8 +9,8 @@ use std::sync::Weak;
 use tokio::sync::watch;
 
 use super::{Cell, Table};
-use crate::Result;
 use crate::time::Time;
+use crate::{Error, Result};
 
 /// Holds a lock until it is dropped, or its process dies.
 pub type Guard = Box<dyn Send + Sync>;
@@ -48,10 +48,10 @@ pub trait Database: Send + Sync {
     /// Waits for other drains. It only saves work, so it gives up after a while, and the drain goes on without it.
     fn lock_drain(&self) -> Option<Guard>;
 
-    /// Makes [`presence`](Self::presence) say that this worker is alive, until the guard is dropped.
-    fn announce(&self, worker: i64) -> Result<Guard>;
+    /// Names a new worker, for whom [`presence`](Self::presence) does not say `Gone` until the guard is dropped.
+    fn announce(&self) -> Result<(String, Guard)>;
 
-    fn presence(&self, worker: i64) -> Presence;
+    fn presence(&self, worker: &str) -> Presence;
 
     /// Tells `changes` soon after any other process commits, for as long as it exists.
     fn watch(&self, changes: Weak<watch::Sender<()>>);
@@ -72,6 +72,10 @@ pub enum Change {
 pub trait Connection: Send {
     /// Gives the database's own time, if it has a clock that all machines must follow.
     fn begin(&mut self, access: Access) -> Result<Option<Time>>;
+
+    fn is_lost(&self) -> bool {
+        false
+    }
 
     fn commit(&mut self, has_written: bool) -> Result<()>;
 
@@ -95,4 +99,12 @@ pub trait Connection: Send {
 
     /// No two of the rows have the same key.
     fn change(&mut self, change: Change, table: &Table, rows: &mut dyn Iterator<Item = Vec<Cell>>) -> Result<()>;
+}
+
+/// A store's format is the number of migrations that it has had. Gives it, if this release knows that many.
+pub fn known_format(database: &dyn Database, format: i64, ours: usize) -> Result<usize> {
+    usize::try_from(format).ok().filter(|format| *format <= ours).ok_or_else(|| {
+        let name = database.name();
+        Error::Store(format!("{name} is from a newer Downbeat (format {format}; this one reads up to {ours}); upgrade"))
+    })
 }

@@ -1,6 +1,8 @@
 //! Where everything is kept. The rules run as closures inside transactions, so they are the same on every database.
 
+mod copy;
 mod database;
+mod postgres;
 pub(crate) mod record;
 mod sqlite;
 mod tables;
@@ -14,12 +16,13 @@ use tokio::sync::{Semaphore, watch};
 
 use database::{Access, Connection, Database};
 pub use database::{Guard, Presence};
+use postgres::Postgres;
 pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
 use sqlite::Sqlite;
 pub use tables::*;
 pub use tx::{BATCH, Tx};
 
-use crate::time::Clock;
+use crate::time::{Clock, Time};
 use crate::{Error, Result};
 
 pub struct Store {
@@ -37,7 +40,7 @@ pub struct Store {
 impl Store {
     /// `None` is a store in memory, which ends with the process.
     pub async fn open(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
-        let database: Arc<dyn Database> = Arc::new(location.map_or(Sqlite::Memory, |path| Sqlite::File(path.into())));
+        let database = database_at(location)?;
         let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::Memory)));
         let exists = blocking(move || database.exists()).await?;
         let changes = Arc::new(watch::Sender::new(()));
@@ -116,8 +119,7 @@ impl Store {
         blocking(move || {
             let _permit = permit;
             let idle = lane.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-            let mut connection = idle.map_or_else(|| database.connect(), Ok)?;
-            let own_time = connection.begin(access)?;
+            let (mut connection, own_time) = begin(&*database, idle, access)?;
             let now = own_time.filter(|_| !clock.is_held()).unwrap_or_else(|| clock.now());
             let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now, tenant: None };
             let result = work(&mut tx);
@@ -147,15 +149,43 @@ impl Store {
         blocking(move || database.lock_drain()).await
     }
 
-    pub async fn announce(&self, worker: i64) -> Result<Guard> {
+    /// Names a new worker, which counts as alive until the guard is dropped.
+    pub async fn announce(&self) -> Result<(String, Guard)> {
         let database = self.lanes().database.clone();
-        blocking(move || database.announce(worker)).await
+        blocking(move || database.announce()).await
     }
 
     /// Tells whether a worker's process still exists. It can be called inside a transaction.
-    pub fn presence(&self) -> impl Fn(i64) -> Presence + Send + 'static {
+    pub fn presence(&self) -> impl Fn(&str) -> Presence + Send + 'static {
         let database = self.lanes().database.clone();
-        move |worker| database.presence(worker)
+        move |worker: &str| database.presence(worker)
+    }
+}
+
+fn database_at(location: Option<&Path>) -> Result<Arc<dyn Database>> {
+    let Some(location) = location else { return Ok(Arc::new(Sqlite::Memory)) };
+    let text = location.to_string_lossy();
+    match text.split_once("://").map(|(scheme, _)| scheme.to_lowercase()).as_deref() {
+        Some("postgres" | "postgresql") => Ok(Arc::new(Postgres::new(&text)?)),
+        // Only the scheme is repeated, since the rest may hold a password.
+        Some(scheme) => Err(Error::Invalid(format!(
+            "a `{scheme}://` store is not supported; name a file, such as `downbeat.db`, or a `postgres://` address"
+        ))),
+        None => Ok(Arc::new(Sqlite::File(location.into()))),
+    }
+}
+
+/// The server may have closed a connection while it was idle, which is no failure of the work that comes next.
+fn begin(
+    database: &dyn Database,
+    idle: Option<Box<dyn Connection>>,
+    access: Access,
+) -> Result<(Box<dyn Connection>, Option<Time>)> {
+    let was_idle = idle.is_some();
+    let mut connection = idle.map_or_else(|| database.connect(), Ok)?;
+    match connection.begin(access) {
+        Err(_) if was_idle && connection.is_lost() => begin(database, None, access),
+        begun => Ok((connection, begun?)),
     }
 }
 

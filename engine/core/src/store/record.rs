@@ -145,7 +145,7 @@ impl<T: Serialize + DeserializeOwned> Column for Json<T> {
 }
 
 /// Some or all columns of a table, its key first.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Table {
     pub name: &'static str,
     pub columns: &'static [(&'static str, Kind)],
@@ -162,6 +162,12 @@ impl Table {
 /// What a query's row can be read as.
 pub trait Row: Sized {
     fn from_cells(cells: Vec<Cell>) -> Result<Self>;
+}
+
+impl Row for Vec<Cell> {
+    fn from_cells(cells: Vec<Cell>) -> Result<Self> {
+        Ok(cells)
+    }
 }
 
 pub trait Record: Row {
@@ -219,7 +225,7 @@ pub(crate) use record;
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant,)* }
 
         impl $name {

@@ -10,7 +10,7 @@ use crate::time::Time;
 /// The most rows that one transaction of a drain or a turn takes on.
 pub const BATCH: usize = 1000;
 /// A batch also ends once it holds this much text.
-const BATCH_BYTES: usize = 16 * 1024 * 1024;
+pub(super) const BATCH_BYTES: usize = 16 * 1024 * 1024;
 
 pub struct Tx<'a> {
     pub(super) connection: &'a mut dyn Connection,
@@ -32,7 +32,7 @@ impl Tx<'_> {
         self.query_up_to(usize::MAX, sql, parameters)
     }
 
-    fn query_up_to<R: Row>(&mut self, most_bytes: usize, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
+    pub(super) fn query_up_to<R: Row>(&mut self, most_bytes: usize, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
         let (mut rows, mut bytes) = (Vec::new(), 0);
         self.connection.query(sql, parameters, &mut |cells| {
             bytes += cells.iter().map(|cell| if let Cell::Text(text) = cell { text.len() } else { 8 }).sum::<usize>();
@@ -107,6 +107,11 @@ impl Filter {
             self.parameters.push(value.cell());
             self.conditions.push(condition.replace('?', &format!("?{}", self.parameters.len())));
         }
+        self
+    }
+
+    pub fn also(mut self, condition: Option<&str>) -> Self {
+        self.conditions.extend(condition.map(String::from));
         self
     }
 

@@ -7,12 +7,12 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::Sqlite;
-use crate::store::database::{Access, Change, Connection, Database};
+use crate::Result;
+use crate::store::database::{Access, Change, Connection, known_format};
 use crate::store::{Cell, Table};
 use crate::time::Time;
-use crate::{Error, Result};
 
-/// The store's format is the number of these that it has had. One that is released never changes.
+/// One that is released never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 /// "DnBt", in the file's header.
 const APPLICATION_ID: i32 = 0x446e_4274;
@@ -72,12 +72,7 @@ impl SqliteConnection {
     }
 
     fn known(&self, format: i32) -> Result<usize> {
-        usize::try_from(format).ok().filter(|format| *format <= MIGRATIONS.len()).ok_or_else(|| {
-            let (name, ours) = (self.database.name(), MIGRATIONS.len());
-            Error::Store(format!(
-                "{name} is from a newer Downbeat (format {format}; this one reads up to {ours}); upgrade"
-            ))
-        })
+        known_format(&self.database, format.into(), MIGRATIONS.len())
     }
 
     /// Changes whenever another connection has committed.

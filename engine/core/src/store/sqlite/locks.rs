@@ -32,7 +32,7 @@ impl Locks {
         }
     }
 
-    pub fn announce(&self, worker: i64) -> io::Result<Guard> {
+    pub fn announce(&self, worker: &str) -> io::Result<Guard> {
         self.sweep();
         // It gets its name once it is locked, so that no sweep takes it for a dead worker's.
         let (draft, path) = (format!("new-{worker}"), self.0.join(format!("worker-{worker}")));
@@ -42,7 +42,7 @@ impl Locks {
         Ok(Box::new(Unlock(file, Some(path))))
     }
 
-    pub fn presence(&self, worker: i64) -> Presence {
+    pub fn presence(&self, worker: &str) -> Presence {
         match File::open(self.0.join(format!("worker-{worker}"))).map(|file| file.try_lock_shared()) {
             Ok(Ok(())) => Presence::Gone,
             Ok(Err(TryLockError::WouldBlock)) => Presence::Alive,
@@ -54,7 +54,8 @@ impl Locks {
     /// Removes the files that killed workers left.
     fn sweep(&self) {
         for file in self.0.read_dir().into_iter().flatten().flatten() {
-            let worker = file.file_name().to_str().and_then(|name| name.strip_prefix("worker-")?.parse().ok());
+            let name = file.file_name();
+            let worker = name.to_str().and_then(|name| name.strip_prefix("worker-"));
             if worker.is_some_and(|worker| self.presence(worker) == Presence::Gone) {
                 let _ = fs::remove_file(file.path());
             }

@@ -76,11 +76,14 @@ impl Database for Sqlite {
         self.locks()?.drain()
     }
 
-    fn announce(&self, worker: i64) -> Result<Guard> {
-        self.locks().map_or(Ok(Box::new(())), |locks| locks.announce(worker).map_err(|error| self.failure(error)))
+    fn announce(&self) -> Result<(String, Guard)> {
+        let worker = format!("{:016x}", super::random()?);
+        let guard =
+            self.locks().map(|locks| locks.announce(&worker)).transpose().map_err(|error| self.failure(error))?;
+        Ok((worker, Box::new(guard)))
     }
 
-    fn presence(&self, worker: i64) -> Presence {
+    fn presence(&self, worker: &str) -> Presence {
         self.locks().map_or(Presence::Gone, |locks| locks.presence(worker))
     }
 

@@ -28,6 +28,8 @@ record! {
         outcome: AttemptOutcome,
         started_at: Time,
         ended_at: Option<Time>,
+        /// Its output is no longer kept.
+        pruned: bool,
         error: Option<String>,
         value: Option<Json<Value>>,
         output: Option<Json<Captured>>,
@@ -62,7 +64,7 @@ record! {
         node: usize,
         number: u32,
         workflow: String,
-        worker: i64,
+        worker: String,
         /// Moves on with each of the worker's heartbeats.
         renewed_at: Time,
         /// The worker must stop the attempt.
@@ -104,15 +106,15 @@ impl Tx<'_> {
     }
 
     /// The attempt's lease, if the worker still holds it.
-    pub fn lease(&mut self, key: AttemptKey, worker: i64) -> Result<Option<LeaseRow>> {
-        let parameters = [key.instance.cell(), key.node.cell(), key.number.cell(), worker.cell()];
+    pub fn lease(&mut self, key: AttemptKey, worker: &str) -> Result<Option<LeaseRow>> {
+        let parameters = [key.instance.cell(), key.node.cell(), key.number.cell(), Cell::text(worker)];
         Ok(self.select("WHERE instance = ?1 AND node = ?2 AND number = ?3 AND worker = ?4", &parameters)?.pop())
     }
 
-    pub fn renew_leases(&mut self, worker: i64) -> Result<()> {
+    pub fn renew_leases(&mut self, worker: &str) -> Result<()> {
         // It must change even if the clock is held or has gone back.
         let sql = "UPDATE leases SET renewed_at = CASE WHEN renewed_at < ?2 THEN ?2 ELSE renewed_at + 1 END
                    WHERE worker = ?1";
-        self.execute(sql, &[worker.cell(), self.now.cell()]).map(drop)
+        self.execute(sql, &[Cell::text(worker), self.now.cell()]).map(drop)
     }
 }

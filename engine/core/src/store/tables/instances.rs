@@ -1,13 +1,15 @@
-//! Instances, and the queues that they stand in.
+//! Instances, and the lists of them.
+
+use std::collections::HashMap;
 
 use serde_json::Value;
 
 use crate::runner::Progress;
 use crate::store::record::{record, words};
 use crate::store::tx::Filter;
-use crate::store::{BATCH, Cell, Column, Json, Tx};
+use crate::store::{Cell, Column, Json, Tx};
 use crate::time::{Slot, Time};
-use crate::workflow::Data;
+use crate::workflow::{DEFAULT_TENANT, Data};
 use crate::{Error, Result};
 
 words! {
@@ -21,6 +23,17 @@ words! {
     }
 }
 
+words! {
+    /// What started an instance.
+    Origin {
+        Slot = "slot",
+        Backfill = "backfill",
+        Hand = "hand",
+        Event = "event",
+        Alert = "alert",
+    }
+}
+
 record! {
     InstanceRow in "instances", key 1 {
         id: i64,
@@ -31,16 +44,33 @@ record! {
         slot: Option<Time>,
         /// Of the schedule's clock, at the slot or else at `created_at`.
         clock_offset: i32,
+        /// The schedule's slot before this one, as a template shows it.
+        previous_slot: Option<String>,
+        origin: Origin,
+        /// The instance that emitted its event, or that its alert is about.
+        parent: Option<i64>,
+        /// How many instances in a row led to it.
+        depth: u32,
+        /// An alert led to it, so it raises none.
+        hushed: bool,
+        /// It is held while another of its workflow and tenant is under way.
+        alone: bool,
+        /// How many of its backfill may be under way at once. 0 if it is of none.
+        backfill: u32,
+        /// The end of its jitter, or [`AT_ONCE`](super::AT_ONCE).
+        not_before: Time,
         /// The same for equal tenants and start data.
         data_key: String,
         created_at: Time,
         status: Status,
-        /// It waits for its turn under the workflow's `concurrency`.
+        /// It waits for its turn, under `concurrency`, `overlap` or a backfill.
         held: bool,
         /// It has a step that waits for a seat under `max_running_steps`.
         blocked: bool,
         /// When a runner must next look at it.
         wake_at: Option<Time>,
+        /// When an alert is due, if it is still unfinished.
+        late_at: Option<Time>,
         started_at: Option<Time>,
         ended_at: Option<Time>,
         error: Option<String>,
@@ -58,6 +88,7 @@ record! {
         held: bool,
         blocked: bool,
         wake_at: Option<Time>,
+        late_at: Option<Time>,
         started_at: Option<Time>,
         ended_at: Option<Time>,
         error: Option<String>,
@@ -70,12 +101,29 @@ impl InstanceRow {
     pub fn on_its_clock(&self, at: Time) -> Slot {
         Slot { at, offset: self.clock_offset }
     }
+
+    pub fn slot_or_start(&self) -> Slot {
+        self.on_its_clock(self.slot.unwrap_or(self.created_at))
+    }
 }
 
 impl From<InstanceRow> for ProgressRow {
     fn from(row: InstanceRow) -> Self {
-        let InstanceRow { id, status, held, blocked, wake_at, started_at, ended_at, error, progress, result, .. } = row;
-        Self { id, status, held, blocked, wake_at, started_at, ended_at, error, progress, result }
+        let InstanceRow {
+            id,
+            status,
+            held,
+            blocked,
+            wake_at,
+            late_at,
+            started_at,
+            ended_at,
+            error,
+            progress,
+            result,
+            ..
+        } = row;
+        Self { id, status, held, blocked, wake_at, late_at, started_at, ended_at, error, progress, result }
     }
 }
 
@@ -83,14 +131,18 @@ impl From<InstanceRow> for ProgressRow {
 #[derive(Clone, Debug, Default)]
 pub struct InstanceQuery {
     pub workflow: Option<String>,
+    pub status: Option<Status>,
     pub before: Option<i64>,
     pub limit: usize,
 }
 
 impl Tx<'_> {
     pub fn instance(&mut self, id: i64) -> Result<InstanceRow> {
-        let missing =
-            || Error::Missing(format!("there is no instance {id}; `downbeat instances` shows those there are"));
+        let missing = || {
+            Error::Missing(format!(
+                "there is no instance {id}, or no longer; `downbeat instances` shows those there are"
+            ))
+        };
         let found = self.select::<InstanceRow>("WHERE id = ?1", &[id.cell()])?.pop();
         found.filter(|row| self.sees(Some(&row.tenant))).ok_or_else(missing)
     }
@@ -102,79 +154,38 @@ impl Tx<'_> {
 
     pub fn instances(&mut self, query: &InstanceQuery) -> Result<Vec<InstanceRow>> {
         let filter = Filter::default().and("workflow = ?", query.workflow.clone()).and("id < ?", query.before);
+        // A database uses a partial index only if the query repeats its condition.
+        let (indexed, order) = match query.status {
+            Some(Status::Failed | Status::Cancelled) => (Some("status IN ('failed', 'cancelled')"), "id DESC"),
+            Some(Status::Completed) | None => (None, "id DESC"),
+            // Few are unfinished, so it is quicker to sort them than to walk the table in order.
+            Some(_) => (Some("ended_at IS NULL"), "id + 0 DESC"),
+        };
+        let mut filter = self.in_tenant(filter).and("status = ?", query.status).also(indexed);
+        self.select_some(&filter.clause(order, query.limit), &filter.parameters)
+    }
+
+    fn in_tenant(&self, filter: Filter) -> Filter {
+        let is_indexed = self.tenant.as_ref().is_some_and(|tenant| tenant != DEFAULT_TENANT);
+        filter.and("tenant = ?", self.tenant.clone()).also(is_indexed.then_some("tenant <> 'default'"))
+    }
+
+    /// The ids and statuses of a workflow's latest instances, newest first.
+    pub fn latest_statuses(&mut self, workflow: &str, limit: usize) -> Result<Vec<(i64, Status)>> {
+        let filter = Filter::default().and("workflow = ?", Some(workflow.to_owned()));
         let mut filter = filter.and("tenant = ?", self.tenant.clone());
-        self.select_some(&filter.clause("id DESC", query.limit), &filter.parameters)
+        self.query(&format!("SELECT id, status FROM instances {}", filter.clause("id DESC", limit)), &filter.parameters)
     }
 
-    /// For each workflow, how many unfinished instances are held, and how many are not.
-    pub fn count_unfinished(
-        &mut self,
-        workflows: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Vec<(String, bool, u64)>> {
-        let sql = "SELECT workflow, held, COUNT(*) FROM instances WHERE ended_at IS NULL AND workflow IN [?1]
-                   GROUP BY workflow, held";
-        self.query(sql, &[Cell::texts(workflows)])
+    pub fn statuses(&mut self, ids: Vec<i64>) -> Result<HashMap<i64, Status>> {
+        let rows = self.query("SELECT id, status FROM instances WHERE id IN [?1]", &[Cell::Ints(ids)])?;
+        Ok(rows.into_iter().collect())
     }
 
-    pub fn count_unfinished_by_status(&mut self) -> Result<Vec<(Status, u64)>> {
-        self.query("SELECT status, COUNT(*) FROM instances WHERE ended_at IS NULL GROUP BY status", &[])
-    }
-
-    /// An unfinished instance of the workflow with that key.
-    pub fn unfinished_twin(&mut self, workflow: &str, data_key: &str) -> Result<Option<i64>> {
-        let sql = "SELECT id FROM instances
-                   WHERE ended_at IS NULL AND workflow = ?1 AND held IN (0, 1) AND data_key = ?2 LIMIT 1";
-        self.value(sql, &[Cell::text(workflow), Cell::text(data_key)])
-    }
-
-    /// Those of the workflows that have a held instance.
-    pub fn holding(&mut self, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM workflows WHERE id IN [?1]
-                   AND EXISTS (SELECT 1 FROM instances WHERE held = 1 AND workflow = workflows.id)";
-        Ok(self.query(sql, &[Cell::texts(workflows)])?.into_iter().map(|(id,)| id).collect())
-    }
-
-    /// Lets the oldest held instances go, until `most` unfinished ones are not held.
-    pub fn release_held(&mut self, workflow: &str, most: usize) -> Result<()> {
-        let sql = "SELECT COUNT(*) FROM instances WHERE ended_at IS NULL AND workflow = ?1 AND held = 0";
-        let room = most.saturating_sub(self.value(sql, &[Cell::text(workflow)])?.unwrap_or(0));
-        let sql = "UPDATE instances SET held = 0, wake_at = 0
-                   WHERE id IN (SELECT id FROM instances WHERE held = 1 AND workflow = ?1 ORDER BY id LIMIT ?2)";
-        self.execute(sql, &[Cell::text(workflow), Cell::count(room)]).map(drop)
-    }
-
-    /// A batch of those whose time has come.
-    pub fn woken_instances(&mut self) -> Result<Vec<InstanceRow>> {
-        self.select_some("WHERE wake_at <= ?1 ORDER BY wake_at, id LIMIT ?2", &[self.now.cell(), Cell::count(BATCH)])
-    }
-
-    pub fn next_wake(&mut self) -> Result<Option<Time>> {
-        self.value("SELECT MIN(wake_at) FROM instances WHERE wake_at IS NOT NULL", &[])
-    }
-
-    /// The workflows after `after` that have a blocked instance, each with its oldest. A long queue costs no more.
-    pub fn blocked_workflows(&mut self, after: &str, limit: usize) -> Result<Vec<(String, i64)>> {
-        let sql = "WITH RECURSIVE found (name) AS (
-                       SELECT MIN(workflow) FROM instances WHERE blocked = 1 AND workflow > ?1
-                       UNION ALL
-                       SELECT (SELECT MIN(workflow) FROM instances WHERE blocked = 1 AND workflow > name)
-                       FROM found WHERE name IS NOT NULL
-                   )
-                   SELECT name, (SELECT MIN(id) FROM instances WHERE blocked = 1 AND workflow = name)
-                   FROM found WHERE name IS NOT NULL LIMIT ?2";
-        self.query(sql, &[Cell::text(after), Cell::count(limit)])
-    }
-
-    /// Oldest first.
-    pub fn blocked_instances(&mut self, workflow: &str, limit: usize) -> Result<Vec<i64>> {
-        let sql = "SELECT id FROM instances WHERE blocked = 1 AND workflow = ?1 ORDER BY id LIMIT ?2";
-        Ok(self.query(sql, &[Cell::text(workflow), Cell::count(limit)])?.into_iter().map(|(id,)| id).collect())
-    }
-
-    /// Those of the instances that wait for a seat or, if `with_delays`, for a retry's delay.
-    pub fn still_stalled(&mut self, ids: Vec<i64>, with_delays: bool) -> Result<Vec<i64>> {
-        let sql = "SELECT id FROM instances WHERE id IN [?1] AND (blocked = 1 OR (?2 + 0 = 1 AND status = 'running'
-                   AND NOT EXISTS (SELECT 1 FROM leases WHERE instance = instances.id)))";
-        Ok(self.query(sql, &[Cell::Ints(ids), with_delays.cell()])?.into_iter().map(|(id,)| id).collect())
+    /// The latest that completed before this one was made.
+    pub fn completed_before(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
+        let clause = "WHERE workflow = ?1 AND id < ?2 AND tenant || '' = ?3 AND status || '' = 'completed'
+                      ORDER BY id DESC LIMIT 1";
+        Ok(self.select(clause, &[row.workflow.cell(), row.id.cell(), row.tenant.cell()])?.pop())
     }
 }

@@ -32,9 +32,11 @@ record! {
         first_offset: Option<i32>,
         outcome: Outcome,
         cause: Cause,
-        /// What the reason names: a grace, an instance or a limit.
+        /// What the reason names, such as a grace, an instance or a limit.
         detail: Option<String>,
         instance: Option<i64>,
+        /// The trigger's at the time. It tells one timing from another.
+        anchor: Time,
         written_at: Time,
     }
 }
@@ -54,6 +56,7 @@ impl LedgerRow {
             cause,
             detail: None,
             instance: None,
+            anchor: trigger.anchor,
             written_at: Time(0),
         }
     }
@@ -76,6 +79,8 @@ impl LedgerRow {
         self.cause.reason(self.detail.as_deref().unwrap_or_default())
     }
 }
+
+const SHOWN: &str = "cause <> 'moved'";
 
 /// Which rows to list, newest first.
 #[derive(Clone, Debug, Default)]
@@ -111,9 +116,43 @@ impl Tx<'_> {
         Ok(rows.into_iter().collect())
     }
 
+    /// By slot. A row that only marks where a slot was moved from is left out.
     pub fn ledger(&mut self, query: &LedgerQuery) -> Result<Vec<LedgerRow>> {
-        let mut filter =
-            Filter::default().and("workflow = ?", Some(query.workflow.clone())).and("id < ?", query.before);
-        self.select(&filter.clause("id DESC", query.limit), &filter.parameters)
+        let filter = Filter::default().and("workflow = ?", Some(query.workflow.clone())).also(Some(SHOWN));
+        let earlier = "slot <= (SELECT slot FROM ledger WHERE id = ?)
+                       AND (slot < (SELECT slot FROM ledger WHERE id = ?) OR id < ?)";
+        let mut filter = filter.and(earlier, query.before);
+        self.select(&filter.clause("slot DESC, id DESC", query.limit), &filter.parameters)
+    }
+
+    /// The first rows whose slot is not earlier than `from`, all included.
+    pub fn ledger_from(&mut self, workflow: &str, from: Time, limit: usize) -> Result<Vec<LedgerRow>> {
+        let clause = "WHERE workflow = ?1 AND slot >= ?2 ORDER BY slot, id LIMIT ?3";
+        self.select(clause, &[Cell::text(workflow), from.cell(), Cell::count(limit)])
+    }
+
+    /// The last rows that reach into `from..=to`.
+    pub fn ledger_within(&mut self, workflow: &str, from: Time, to: Time, limit: usize) -> Result<Vec<LedgerRow>> {
+        let clause = format!(
+            "WHERE workflow = ?1 AND slot >= ?2 AND slot <= ?3 AND {SHOWN} ORDER BY slot DESC, id DESC LIMIT ?4"
+        );
+        let mut rows = self.select(&clause, &[Cell::text(workflow), from.cell(), to.cell(), Cell::count(limit)])?;
+        let reaching_past = self.ledger_from(workflow, Time(to.0 + 1), 1)?;
+        rows.splice(..0, reaching_past.into_iter().filter(|row| row.first.is_some_and(|first| first <= to)));
+        Ok(rows)
+    }
+
+    /// The timings that started slots in `from..=to`: each one's trigger and anchor, and its first slot there.
+    pub fn timings_within(&mut self, workflow: &str, from: Time, to: Time) -> Result<Vec<(String, Time, Time)>> {
+        let sql = "SELECT trigger, anchor, MIN(slot) FROM ledger
+                   WHERE workflow = ?1 AND slot >= ?2 AND slot <= ?3 AND outcome = 'started' GROUP BY trigger, anchor";
+        self.query(sql, &[Cell::text(workflow), from.cell(), to.cell()])
+    }
+
+    /// How many slots of all workflows were spent in `from..to`, counted up to `most`.
+    pub fn count_spent(&mut self, from: Time, to: Time, most: usize) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM
+                   (SELECT 1 FROM ledger WHERE outcome <> 'missed' AND slot >= ?1 AND slot < ?2 LIMIT ?3) AS counted";
+        Ok(self.value(sql, &[from.cell(), to.cell(), Cell::count(most)])?.unwrap_or(0))
     }
 }

@@ -4,6 +4,9 @@ mod attempts;
 mod instances;
 mod keys;
 mod ledger;
+mod pruning;
+mod queues;
+mod requests;
 mod site;
 mod state;
 mod triggers;
@@ -13,7 +16,32 @@ pub use attempts::*;
 pub use instances::*;
 pub use keys::*;
 pub use ledger::*;
+pub use pruning::*;
+pub use queues::*;
+pub use requests::*;
 pub use site::*;
 pub use state::*;
 pub use triggers::*;
 pub use workflows::*;
+
+use super::{Record, Table};
+
+/// Every table, with all of its columns.
+pub const TABLES: [Table; 16] = [
+    SettingRow::TABLE,
+    WorkflowRow::TABLE,
+    VersionRow::TABLE,
+    FileRow::TABLE,
+    TriggerRow::TABLE,
+    LedgerRow::TABLE,
+    PrunedRow::TABLE,
+    InstanceRow::TABLE,
+    SuccessRow::TABLE,
+    AttemptRow::TABLE,
+    LeaseRow::TABLE,
+    StateRow::TABLE,
+    StateChangeRow::TABLE,
+    KeyRow::TABLE,
+    SessionRow::TABLE,
+    RequestRow::TABLE,
+];

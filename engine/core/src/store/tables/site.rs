@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::settings::SiteSettings;
 use crate::store::Tx;
 use crate::store::record::record;
@@ -10,13 +12,24 @@ use crate::{Error, Result};
 
 const UID: &str = "site.uid";
 const REHEARSAL: &str = "site.rehearsal";
+const PAUSE: &str = "site.pause";
 const LATEST_CURSOR: &str = "cursor.latest";
+const LATEST_PRUNED: &str = "pruned.latest";
 
 record! {
     SettingRow in "settings", key 1 {
         key: String,
         value: String,
     }
+}
+
+/// The site's last pause.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pause {
+    pub from: i64,
+    /// `None` while it lasts.
+    pub to: Option<i64>,
+    pub note: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +52,19 @@ impl Site {
     /// No cursor is later. It tells a drain whether the clock has gone back, without a look at each trigger.
     pub fn latest_cursor(&self) -> Time {
         Time(self.number(LATEST_CURSOR))
+    }
+
+    /// No slot whose ledger row was pruned is later.
+    pub fn latest_pruned(&self) -> Option<Time> {
+        self.stored.contains_key(LATEST_PRUNED).then(|| Time(self.number(LATEST_PRUNED)))
+    }
+
+    pub fn last_pause(&self) -> Option<Pause> {
+        serde_json::from_str(self.stored.get(PAUSE)?).ok()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.last_pause().is_some_and(|pause| pause.to.is_none())
     }
 
     /// The stamp of the plugin that worked out the stored next slots of a start type.
@@ -75,7 +101,9 @@ impl Tx<'_> {
         let row = SettingRow { key: key.into(), value: value.to_string() };
         if let Some(site) = &mut self.site {
             site.stored.insert(row.key.clone(), row.value.clone());
-            site.settings = SiteSettings::from_stored(&site.stored);
+            if !key.contains('.') {
+                site.settings = SiteSettings::from_stored(&site.stored);
+            }
         }
         self.put(&[row])
     }
@@ -83,7 +111,20 @@ impl Tx<'_> {
     pub(in crate::store) fn found_site(&mut self, zone: &str, is_rehearsal: bool) -> Result<()> {
         self.set(UID, format!("{:016x}{:016x}", random()?, random()?))?;
         self.set("timezone", zone)?;
-        if is_rehearsal { self.set(REHEARSAL, true) } else { Ok(()) }
+        if is_rehearsal {
+            self.set(REHEARSAL, true)?;
+            // A rehearsal leaps through years, and is looked at afterwards.
+            SiteSettings::RETENTION.into_iter().try_for_each(|key| self.set(key, "forever"))?;
+        }
+        Ok(())
+    }
+
+    pub fn set_pause(&mut self, pause: &Pause) -> Result<()> {
+        self.set(PAUSE, serde_json::json!(pause))
+    }
+
+    pub fn note_pruned(&mut self, slot: Time) -> Result<()> {
+        if self.site()?.latest_pruned() < Some(slot) { self.set(LATEST_PRUNED, slot.0) } else { Ok(()) }
     }
 
     pub fn set_latest_cursor(&mut self, cursor: Time) -> Result<()> {

@@ -80,6 +80,12 @@ impl Tx<'_> {
         self.value(sql, &[Cell::texts(kinds)])
     }
 
+    /// How many triggers have their next slot in `from..to`.
+    pub fn count_due(&mut self, from: Time, to: Time) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM triggers WHERE due_at >= ?1 AND due_at < ?2";
+        Ok(self.value(sql, &[from.cell(), to.cell()])?.unwrap_or(0))
+    }
+
     pub fn triggers_in_zone(&mut self, zone: &str) -> Result<Vec<TriggerRow>> {
         self.select("WHERE zone = ?1", &[Cell::text(zone)])
     }

@@ -4,17 +4,20 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::source::Attachment;
 use crate::store::record::{record, words};
 use crate::store::tx::Filter;
 use crate::store::{Cell, Column, Json, Tx};
 use crate::time::Time;
-use crate::workflow::Workflow;
+use crate::workflow::{Alert, Workflow};
 use crate::{Error, Result};
 
 words! {
     DisabledBy {
         File = "file",
         Operator = "operator",
+        /// `pause_after`.
+        Failures = "failures",
     }
 }
 
@@ -24,6 +27,7 @@ pub struct StartText {
     #[serde(rename = "type")]
     pub kind: String,
     pub text: String,
+    pub words: Option<String>,
 }
 
 record! {
@@ -43,13 +47,24 @@ record! {
         tenant: Option<String>,
         /// As published.
         concurrency: Option<u32>,
+        /// The event that starts it, as published.
+        event: Option<String>,
+        /// As published. `None` follows the site's.
+        alert: Option<Json<Alert>>,
+        /// In a row. Only those of a version with `pause_after` are counted.
+        failures: u32,
         disabled_by: Option<DisabledBy>,
+        disabled_at: Option<Time>,
+        /// Why it is disabled.
+        note: Option<String>,
         /// Its watched file is gone.
         suspended: bool,
         /// The row stays, so that its history can be read and its version numbers never repeat.
         deleted: bool,
-        /// The path that it was last saved from.
+        /// The file that it was last applied from. Empty if it never was.
         file: String,
+        /// What a search looks in, in lower case.
+        search: String,
     }
 }
 
@@ -96,9 +111,20 @@ record! {
         path: String,
         /// Of the text that was last applied from it.
         digest: Option<String>,
+        /// The other files that went into that version.
+        attached: Option<Json<Vec<Attachment>>>,
         workflow: Option<String>,
         /// Why its present text is not applied.
         problem: Option<String>,
+    }
+}
+
+words! {
+    /// What a list of workflows can be narrowed to.
+    Standing {
+        Enabled = "enabled",
+        Disabled = "disabled",
+        Unpublished = "unpublished",
     }
 }
 
@@ -107,6 +133,19 @@ record! {
 pub struct WorkflowQuery {
     pub after: Option<String>,
     pub limit: usize,
+    /// Words that all stand in the id, the label or the starts, in any letter case.
+    pub search: Option<String>,
+    pub standing: Option<Standing>,
+    pub start_type: Option<String>,
+    pub tenant: Option<String>,
+}
+
+const SEARCH_WORDS: usize = 16;
+
+/// A pattern for `LIKE`, which SQLite refuses if it is very long.
+fn containing(text: &str) -> String {
+    let text = &text[..text.floor_char_boundary(4096)];
+    format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
 }
 
 impl Tx<'_> {
@@ -132,8 +171,33 @@ impl Tx<'_> {
 
     pub fn workflows(&mut self, query: &WorkflowQuery) -> Result<Vec<WorkflowRow>> {
         let filter = Filter::default().and("deleted = ?", Some(false)).and("id > ?", query.after.clone());
-        let mut filter = filter.and("(tenant IS NULL OR tenant = ?)", self.tenant.clone());
+        let filter = filter.and("(tenant IS NULL OR tenant = ?)", self.tenant.clone());
+        let kind = query.start_type.as_ref().map(|kind| containing(&format!("\"type\":{}", serde_json::json!(kind))));
+        let mut filter = filter.and("tenant = ?", query.tenant.clone()).and("starts LIKE ? ESCAPE '!'", kind);
+        for word in query.search.iter().flat_map(|text| text.split_whitespace()).take(SEARCH_WORDS) {
+            filter = filter.and("search LIKE ? ESCAPE '!'", Some(containing(&word.to_lowercase())));
+        }
+        let mut filter = filter.also(query.standing.map(|standing| match standing {
+            Standing::Enabled => "disabled_by IS NULL",
+            Standing::Disabled => "disabled_by IS NOT NULL",
+            Standing::Unpublished => "COALESCE(published, 0) <> saved",
+        }));
         self.select_some(&filter.clause("id", query.limit), &filter.parameters)
+    }
+
+    /// Those that an event starts, whatever their tenant.
+    pub fn listeners(&mut self, event: &str) -> Result<Vec<WorkflowRow>> {
+        let rows = self.select::<WorkflowRow>("WHERE event = ?1 ORDER BY id", &[Cell::text(event)])?;
+        Ok(rows.into_iter().filter(WorkflowRow::is_active).collect())
+    }
+
+    /// Each alert that a workflow sets for itself, with one workflow that does.
+    pub fn alerts(&mut self) -> Result<Vec<(Json<Alert>, String)>> {
+        self.query("SELECT alert, MIN(id) FROM workflows WHERE alert IS NOT NULL AND deleted = 0 GROUP BY alert", &[])
+    }
+
+    pub fn stopped_by_failures(&mut self) -> Result<Vec<WorkflowRow>> {
+        self.select("WHERE disabled_by = 'failures' ORDER BY id", &[])
     }
 
     pub fn count_workflows(&mut self) -> Result<u64> {
@@ -155,8 +219,9 @@ impl Tx<'_> {
     }
 
     /// Newest first.
-    pub fn versions(&mut self, workflow: &str) -> Result<Vec<VersionHead>> {
-        self.select("WHERE workflow = ?1 ORDER BY number DESC", &[Cell::text(workflow)])
+    pub fn versions(&mut self, workflow: &str, before: i64, limit: usize) -> Result<Vec<VersionHead>> {
+        let clause = "WHERE workflow = ?1 AND number < ?2 ORDER BY number DESC LIMIT ?3";
+        self.select(clause, &[Cell::text(workflow), before.cell(), Cell::count(limit)])
     }
 
     /// The definitions that these instances run: all of them, unless they are large.

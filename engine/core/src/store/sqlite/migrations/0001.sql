@@ -11,11 +11,18 @@ CREATE TABLE workflows (
     starts TEXT NOT NULL,
     tenant TEXT,
     concurrency INTEGER,
+    event TEXT,
+    alert TEXT,
+    failures INTEGER NOT NULL,
     disabled_by TEXT,
+    disabled_at INTEGER,
+    note TEXT,
     suspended INTEGER NOT NULL,
     deleted INTEGER NOT NULL,
-    file TEXT NOT NULL
+    file TEXT NOT NULL,
+    search TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX workflows_listening ON workflows (event, id) WHERE event IS NOT NULL;
 
 CREATE TABLE versions (
     workflow TEXT NOT NULL,
@@ -27,7 +34,13 @@ CREATE TABLE versions (
     PRIMARY KEY (workflow, number)
 ) STRICT;
 
-CREATE TABLE files (path TEXT PRIMARY KEY, digest TEXT, workflow TEXT, problem TEXT) STRICT, WITHOUT ROWID;
+CREATE TABLE files (
+    path TEXT PRIMARY KEY,
+    digest TEXT,
+    attached TEXT,
+    workflow TEXT,
+    problem TEXT
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE triggers (
     workflow TEXT NOT NULL,
@@ -59,11 +72,14 @@ CREATE TABLE ledger (
     cause TEXT NOT NULL,
     detail TEXT,
     instance INTEGER,
+    anchor INTEGER NOT NULL,
     written_at INTEGER NOT NULL
 ) STRICT;
 -- The slot leads, so that a herd's rows lie side by side.
 CREATE UNIQUE INDEX ledger_spent ON ledger (slot, workflow, trigger) WHERE outcome <> 'missed';
-CREATE INDEX ledger_by_workflow ON ledger (workflow, id);
+CREATE INDEX ledger_by_workflow ON ledger (workflow, slot, id);
+
+CREATE TABLE pruned (workflow TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 CREATE TABLE instances (
     id INTEGER PRIMARY KEY,
@@ -73,12 +89,21 @@ CREATE TABLE instances (
     trigger TEXT,
     slot INTEGER,
     clock_offset INTEGER NOT NULL,
+    previous_slot TEXT,
+    origin TEXT NOT NULL,
+    parent INTEGER,
+    depth INTEGER NOT NULL,
+    hushed INTEGER NOT NULL,
+    alone INTEGER NOT NULL,
+    backfill INTEGER NOT NULL,
+    not_before INTEGER NOT NULL,
     data_key TEXT NOT NULL,
     created_at INTEGER NOT NULL,
     status TEXT NOT NULL,
     held INTEGER NOT NULL,
     blocked INTEGER NOT NULL,
     wake_at INTEGER,
+    late_at INTEGER,
     started_at INTEGER,
     ended_at INTEGER,
     error TEXT,
@@ -89,8 +114,21 @@ CREATE TABLE instances (
 CREATE INDEX instances_by_workflow ON instances (workflow, id);
 CREATE INDEX instances_unfinished ON instances (workflow, held, data_key) WHERE ended_at IS NULL;
 CREATE INDEX instances_waking ON instances (wake_at, id) WHERE wake_at IS NOT NULL;
-CREATE INDEX instances_held ON instances (held, workflow, id) WHERE held = 1;
+CREATE INDEX instances_held ON instances (held, workflow, backfill, id) WHERE held = 1;
 CREATE INDEX instances_blocked ON instances (blocked, workflow, id) WHERE blocked = 1;
+CREATE INDEX instances_watched ON instances (late_at, id) WHERE late_at IS NOT NULL;
+-- These two serve the lists, and leave out what a herd of healthy instances would have to write.
+CREATE INDEX instances_by_tenant ON instances (tenant, id) WHERE tenant <> 'default';
+CREATE INDEX instances_fallen ON instances (status, id) WHERE status IN ('failed', 'cancelled');
+
+CREATE TABLE successes (
+    workflow TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    instance INTEGER NOT NULL,
+    slot TEXT NOT NULL,
+    result TEXT,
+    PRIMARY KEY (workflow, tenant)
+) STRICT;
 
 CREATE TABLE attempts (
     instance INTEGER NOT NULL,
@@ -99,18 +137,20 @@ CREATE TABLE attempts (
     outcome TEXT NOT NULL,
     started_at INTEGER NOT NULL,
     ended_at INTEGER,
+    pruned INTEGER NOT NULL,
     error TEXT,
     value TEXT,
     output TEXT,
     PRIMARY KEY (instance, node, number)
 ) STRICT;
+CREATE INDEX attempts_kept ON attempts (started_at) WHERE pruned = 0;
 
 CREATE TABLE leases (
     instance INTEGER NOT NULL,
     node INTEGER NOT NULL,
     number INTEGER NOT NULL,
     workflow TEXT NOT NULL,
-    worker INTEGER NOT NULL,
+    worker TEXT NOT NULL,
     renewed_at INTEGER NOT NULL,
     stopping INTEGER NOT NULL,
     recovering INTEGER NOT NULL,
@@ -148,3 +188,11 @@ CREATE TABLE keys (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE sessions (digest TEXT PRIMARY KEY, key TEXT, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE requests (
+    key TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX requests_expiring ON requests (expires_at);

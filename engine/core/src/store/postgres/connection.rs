@@ -1,0 +1,185 @@
+//! One connection's transactions.
+//!
+//! Writers take one lock, so the rules that span workflows, such as `max_running_steps`, hold as they do on SQLite.
+//! Work comes in batches, so the lock is seldom what bounds a site.
+
+use std::ops::ControlFlow;
+
+use tokio_postgres::error::SqlState;
+
+use super::client::{Client, Failure, Parameter};
+use super::{CHANNEL, Postgres, dialect};
+use crate::store::database::{Access, Change, Connection, Database, known_format};
+use crate::store::{BATCH, Cell, Table};
+use crate::time::Time;
+use crate::{Error, Result};
+
+/// One that is released never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
+/// "DnBt".
+const LOCK: i32 = 0x446e_4274;
+/// Each wait for the lock lasts the session's `lock_timeout`.
+const LOCK_TRIES: usize = 15;
+
+/// Every query here is written for its index. A queue's statistics are always stale, and a plan that was made while a
+/// table was empty would scan it once it is full.
+const SESSION: &str = "SET search_path = downbeat; SET lock_timeout = '2s'; SET statement_timeout = 0; SET jit = off;
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+    SET max_parallel_workers_per_gather = 0;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT current_setting('server_version_num'), current_setting('server_encoding')";
+const CLOCK: &str = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+
+pub struct PostgresConnection {
+    client: Client,
+    database: Postgres,
+    /// It has seen the tables, so a transaction can ask them for the format.
+    has_tables: bool,
+}
+
+impl PostgresConnection {
+    pub fn open(database: &Postgres) -> Result<Self> {
+        let client = Client::connect(&database.address).map_err(|failure| database.failure(failure.message))?;
+        let mut connection = Self { client, database: database.clone(), has_tables: false };
+        let server = connection.run(|client| client.batch(SESSION))?;
+        if number(&server, 0) < 140_000 {
+            return Err(database.failure("it needs PostgreSQL 14 or later"));
+        }
+        if server.get(1).and_then(Option::as_deref) != Some("UTF8") {
+            return Err(database.failure("its encoding is not UTF8; create the database with `ENCODING 'UTF8'`"));
+        }
+        connection.has_tables = connection.format()? > 0;
+        Ok(connection)
+    }
+
+    /// How many migrations the database has had.
+    pub fn format(&mut self) -> Result<usize> {
+        let sql = "SELECT count(*), count(*) FILTER (WHERE tablename = 'format') FROM pg_tables
+                   WHERE schemaname = 'downbeat'";
+        let tables = self.run(|client| client.batch(sql))?;
+        match (number(&tables, 0), number(&tables, 1)) {
+            (0, _) => Ok(0),
+            (_, 0) => {
+                Err(Error::Store(format!("the schema `downbeat` of {} is not a Downbeat store", self.database.name())))
+            }
+            _ => {
+                self.run(|client| client.batch("SELECT number FROM format")).and_then(|row| self.known(number(&row, 0)))
+            }
+        }
+    }
+
+    fn known(&self, format: i64) -> Result<usize> {
+        known_format(&self.database, format, MIGRATIONS.len())
+    }
+
+    fn run<T>(&mut self, work: impl FnOnce(&mut Client) -> Result<T, Failure>) -> Result<T> {
+        work(&mut self.client).map_err(|failure| self.database.failure(failure.message))
+    }
+}
+
+/// Takes the lock, and then runs `first`. A holder that has said nothing for ten seconds is stopped or cut off, and
+/// its session is ended, so that it holds up nobody and can commit nothing.
+fn begin_writing(client: &mut Client, first: &str) -> Result<Vec<Option<String>>, Failure> {
+    let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({LOCK}); {first}");
+    let evict = format!(
+        "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+         WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = {LOCK} AND datname = current_database()
+         AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '10s'"
+    );
+    for _ in 1..LOCK_TRIES {
+        match client.batch(&begin) {
+            Err(Failure { code: Some(SqlState::LOCK_NOT_AVAILABLE), .. }) => {
+                client.batch("ROLLBACK")?;
+                client.batch(&evict)?;
+            }
+            begun => return begun,
+        }
+    }
+    client.batch(&begin)
+}
+
+fn number(row: &[Option<String>], column: usize) -> i64 {
+    row.get(column).and_then(|text| text.as_ref()?.parse().ok()).unwrap_or(0)
+}
+
+fn borrowed(cells: &[Cell]) -> Vec<Parameter<'_>> {
+    cells.iter().map(|cell| cell as Parameter<'_>).collect()
+}
+
+impl Connection for PostgresConnection {
+    fn begin(&mut self, access: Access) -> Result<Option<Time>> {
+        // This also notices a newer release that has migrated the store under a running process.
+        let first = format!("SELECT {CLOCK}, {}", if self.has_tables { "number FROM format" } else { "0" });
+        let row = self.run(|client| match access {
+            Access::Read => client.batch(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {first}")),
+            Access::Write => begin_writing(client, &first),
+        })?;
+        self.known(number(&row, 1)).map(|_| Some(Time(number(&row, 0))))
+    }
+
+    fn is_lost(&self) -> bool {
+        self.client.is_lost()
+    }
+
+    fn commit(&mut self, has_written: bool) -> Result<()> {
+        let notice = if has_written { format!("NOTIFY {CHANNEL}, '{}';", self.database.token) } else { String::new() };
+        self.run(|client| client.batch(&format!("{notice} COMMIT")).map(drop))
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.run(|client| client.batch("ROLLBACK").map(drop))
+    }
+
+    fn migrate(&mut self) -> Result<bool> {
+        let format = self.format()?;
+        self.run(|client| {
+            // An owner may have made the schema for a role that could not.
+            if client.batch("SELECT 1 FROM pg_namespace WHERE nspname = 'downbeat'")?.is_empty() {
+                client.batch("CREATE SCHEMA downbeat")?;
+            }
+            let record = format!("UPDATE format SET number = {}", MIGRATIONS.len());
+            MIGRATIONS[format..].iter().chain([&&*record]).try_for_each(|sql| client.batch(sql).map(drop))
+        })?;
+        Ok(format == 0)
+    }
+
+    fn is_migrated(&mut self) -> Result<bool> {
+        Ok(self.format()? == MIGRATIONS.len())
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: &[Cell],
+        each: &mut dyn FnMut(Vec<Cell>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.run(|client| {
+            let statement = client.statement(sql, || dialect::query(sql))?;
+            client.query(&statement, &borrowed(parameters), |row| {
+                Ok(each((0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>()?))
+            })
+        })
+    }
+
+    fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
+        self.run(|client| {
+            let statement = client.statement(sql, || dialect::query(sql))?;
+            client.execute(&statement, &borrowed(parameters))
+        })
+    }
+
+    fn change(&mut self, change: Change, table: &Table, rows: &mut dyn Iterator<Item = Vec<Cell>>) -> Result<()> {
+        self.run(|client| {
+            let sql = dialect::change(change, table);
+            let (statement, mut rows) = (client.statement(&sql, || sql.clone())?, rows.peekable());
+            while rows.peek().is_some() {
+                let mut columns = vec![Vec::new(); statement.params().len()];
+                for row in rows.by_ref().take(BATCH) {
+                    columns.iter_mut().zip(row).for_each(|(column, cell)| column.push(cell));
+                }
+                client.execute(&statement, &columns.iter().map(|it| it as Parameter<'_>).collect::<Vec<_>>())?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! The store in a PostgreSQL database, which any number of machines can share.
+
+mod address;
+mod client;
+mod connection;
+mod dialect;
+mod tls;
+mod workers;
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::database::{Connection, Database, Guard, Presence};
+use crate::{Error, Result};
+use address::Address;
+use client::Client;
+use connection::PostgresConnection;
+
+const CHANNEL: &str = "downbeat";
+/// While notifications cannot be had, the loops are told to look this often.
+const POLL: Duration = Duration::from_secs(1);
+/// A listener that has heard nothing for this long makes sure that its connection still works.
+const SILENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Postgres {
+    address: Arc<Address>,
+    /// Sent with each notification, so that this process can pass over its own.
+    token: String,
+}
+
+impl Postgres {
+    pub fn new(url: &str) -> Result<Self> {
+        let address = Address::parse(url, |name| std::env::var(name).ok()).map_err(Error::Invalid)?;
+        Ok(Self { address: Arc::new(address), token: format!("{:016x}", super::random()?) })
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Store(format!("{} cannot be used: {cause}", self.name()))
+    }
+
+    /// Returns when the connection fails, or nobody is left to tell.
+    fn listen(&self, changes: &Weak<watch::Sender<()>>) -> Result<(), client::Failure> {
+        let mut client = Client::connect(&self.address)?;
+        client.batch(&format!("LISTEN {CHANNEL}"))?;
+        // Something may have been committed before the listening began.
+        let mut is_news = true;
+        while let Some(changes) = changes.upgrade() {
+            if is_news {
+                changes.send_replace(());
+            }
+            drop(changes);
+            is_news = match client.notification(SILENCE)? {
+                Some(token) => token != self.token,
+                None => client.batch("").map(|_| false)?,
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Database for Postgres {
+    fn name(&self) -> String {
+        self.address.name.clone()
+    }
+
+    fn exists(&self) -> Result<bool> {
+        Ok(PostgresConnection::open(self)?.format()? > 0)
+    }
+
+    fn connect(&self) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(PostgresConnection::open(self)?))
+    }
+
+    fn readers(&self) -> usize {
+        4
+    }
+
+    /// A lock that outlasted its transaction would let one stalled server hold up every drain. Drains that meet wait
+    /// for each other's transactions, and the later one finds its plan stale.
+    fn lock_drain(&self) -> Option<Guard> {
+        None
+    }
+
+    fn announce(&self) -> Result<(String, Guard)> {
+        Ok((workers::name(super::random()?), Box::new(())))
+    }
+
+    fn presence(&self, worker: &str) -> Presence {
+        workers::presence(worker)
+    }
+
+    fn watch(&self, changes: Weak<watch::Sender<()>>) {
+        let database = self.clone();
+        std::thread::spawn(move || {
+            while database.listen(&changes).is_err() {
+                let Some(changes) = changes.upgrade() else { return };
+                changes.send_replace(());
+                drop(changes);
+                std::thread::sleep(POLL);
+            }
+        });
+    }
+}
