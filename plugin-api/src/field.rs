@@ -51,7 +51,7 @@ impl Field {
         Self::new(Kind::Text, name, label)
     }
 
-    /// Text that holds a date and a time.
+    /// Text that holds a date and a time, which [`Settings::date_time`](crate::Settings::date_time) reads.
     pub fn date_time(name: &str, label: &str) -> Self {
         Self::new(Kind::DateTime, name, label)
     }

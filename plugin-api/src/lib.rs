@@ -40,6 +40,7 @@ mod problem;
 mod search;
 mod settings;
 mod start_type;
+mod written_time;
 mod zone;
 
 #[cfg(feature = "host")]
@@ -53,6 +54,7 @@ pub use field::Field;
 pub use problem::Problem;
 pub use settings::Settings;
 pub use start_type::ScheduledStartType;
+pub use written_time::WrittenTime;
 pub use zone::{ClockRules, OnFold, OnGap, WallTimes, Zone};
 
 /// Makes a [`ScheduledStartType`] known to the engine, whether its crate is linked or loaded.

@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
-use crate::{ClockRules, OnFold, OnGap, Problem, Zone};
+use crate::{ClockRules, OnFold, OnGap, Problem, WrittenTime, Zone};
 
 /// A start node's own settings, with the zone and the anchor that they are read against.
 ///
@@ -23,6 +23,11 @@ impl Settings {
     /// A text, date-time or choice setting.
     pub fn text(&self, name: &str) -> Result<&str, Problem> {
         self.get(name, Value::as_str)
+    }
+
+    /// A date-time setting: a date, perhaps with a time, perhaps with an offset.
+    pub fn date_time(&self, name: &str) -> Result<WrittenTime, Problem> {
+        WrittenTime::parse(name, self.text(name)?)
     }
 
     /// An integer setting.

@@ -37,6 +37,11 @@ pub trait ScheduledStartType: Sized + Send + Sync + 'static {
         None
     }
 
+    /// The schedule in plain words, such as "At 09:00 on Monday", for `next`, the list and the form.
+    fn in_words(&self) -> Option<String> {
+        None
+    }
+
     /// Text that is equal for two spellings of one schedule, such as `60m` and `1h`, so that going from one to the
     /// other is no change. It is never stored. By default the settings are compared.
     fn identity(&self) -> Option<String> {

@@ -1,28 +1,40 @@
-//! Reads `first`: a date, then perhaps a time, then perhaps an offset.
+//! Reads a date, then perhaps a time, then perhaps an offset.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use downbeat_plugin_api::Problem;
-use downbeat_plugin_api::chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+use crate::Problem;
 
 const FORM: &str = "write `2026-11-09T09:00`, with an offset such as `+01:00` if you want one, or a date alone";
+
+/// No valid text comes near this, and a refusal quotes what it refuses.
+const LONGEST: usize = 64;
 
 /// What is wrong, and how to mend it.
 type Refusal = (&'static str, &'static str);
 
 const MALFORMED: Refusal = ("is not a date and time", FORM);
 
-pub struct First {
+/// A date and time as a user wrote it, such as `2026-11-09T09:00`. It is shown in one usual spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WrittenTime {
+    /// A date alone is midnight.
     pub wall: NaiveDateTime,
+    /// `None` if it is meant on the schedule's clock.
     pub offset: Option<FixedOffset>,
     has_time: bool,
 }
 
-impl First {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+impl WrittenTime {
+    #[doc(hidden)]
+    pub fn parse(field: &str, text: &str) -> Result<Self, Problem> {
+        if text.len() > LONGEST {
+            return Err(Problem::new(field, format!("is longer than {LONGEST} bytes")));
+        }
         Self::read(&text.to_ascii_uppercase())
-            .map_err(|(what, help)| Problem::new("first", format!("`{text}` {what}")).help(help))
+            .map_err(|(what, help)| Problem::new(field, format!("`{text}` {what}")).help(help))
     }
 
     fn read(text: &str) -> Result<Self, Refusal> {
@@ -38,7 +50,7 @@ impl First {
     }
 }
 
-impl fmt::Display for First {
+impl fmt::Display for WrittenTime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let format = match (self.has_time, self.wall.second(), self.wall.nanosecond()) {
             (false, ..) => "%Y-%m-%d",

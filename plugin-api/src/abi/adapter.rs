@@ -97,7 +97,7 @@ impl<T: ScheduledStartType> Schedule for Adapter<T> {
     fn describe(&self) -> Guarded<RString> {
         self.ask(|schedule| {
             let (summary, identity, warnings) = (schedule.summary(), schedule.identity(), schedule.warnings());
-            json(&Description { summary, identity, warnings })
+            json(&Description { summary, words: schedule.in_words(), identity, warnings })
         })
     }
 }

@@ -93,6 +93,7 @@ pub struct Declaration {
 #[serde(default)]
 pub struct Description {
     pub summary: Option<String>,
+    pub words: Option<String>,
     pub identity: Option<String>,
     pub warnings: Vec<Problem>,
 }

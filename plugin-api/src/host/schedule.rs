@@ -49,6 +49,11 @@ impl Schedule {
         self.fixed_offset.unwrap_or_else(|| self.zone.offset_seconds(at))
     }
 
+    /// The clock that the slots are written on.
+    pub fn clock(&self) -> Zone {
+        self.fixed_offset.and_then(chrono::FixedOffset::east_opt).map_or_else(|| self.zone.clone(), Zone::fixed)
+    }
+
     pub fn describe(&self) -> Result<Description, Fault> {
         from_json(&unguard(self.inner.describe())?)
     }

@@ -43,6 +43,11 @@ impl Schedule {
         Ok(self.inner.describe().map_err(broken)?.summary)
     }
 
+    /// See [`ScheduledStartType::in_words`](crate::ScheduledStartType::in_words).
+    pub fn in_words(&self) -> Result<Option<String>, Error> {
+        Ok(self.inner.describe().map_err(broken)?.words)
+    }
+
     /// See [`ScheduledStartType::identity`](crate::ScheduledStartType::identity).
     pub fn identity(&self) -> Result<Option<String>, Error> {
         Ok(self.inner.describe().map_err(broken)?.identity)

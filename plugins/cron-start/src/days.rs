@@ -4,6 +4,7 @@ use downbeat_plugin_api::Problem;
 use downbeat_plugin_api::chrono::{Datelike, NaiveDate, Weekday};
 
 use crate::field::{MONTH_DAY, Set, WEEK_DAY, number};
+use crate::words::{listed, week_days};
 use crate::{Dialect, refusal};
 
 /// The days that one day field allows.
@@ -21,6 +22,8 @@ pub struct Days {
     last_week_days: Set,
     /// `1#2`, by the number after the `#`.
     nth_week_days: [Set; 5],
+    /// Under `vixie`, the days of the week that `month_days` must also fall on.
+    only_on: Option<Set>,
 }
 
 impl Days {
@@ -65,6 +68,38 @@ impl Days {
         Ok(days)
     }
 
+    /// The days that two fields without special days both allow.
+    pub fn in_both(of_month: Self, of_week: Self) -> Self {
+        match (of_month.allows_every_value(), of_week.allows_every_value()) {
+            (_, true) => of_month,
+            (true, _) => of_week,
+            _ => Self { only_on: Some(of_week.week_days), ..of_month },
+        }
+    }
+
+    /// Each kind of day that it allows. None if it allows all.
+    pub fn in_words(&self) -> Vec<String> {
+        let of_month = |applies: bool, what: String| applies.then(|| format!("{what} of the month"));
+        let numbers = |set| listed(set, |day| day.to_string());
+        let only_on = self.only_on.map(|days| format!(" if it is {}", week_days(days).replace(" and ", " or ")));
+        let mut kinds = vec![
+            of_month(!self.month_days.is_empty(), format!("day {}", numbers(self.month_days)))
+                .map(|days| days + &only_on.unwrap_or_default()),
+            of_month(self.last, "the last day".into()),
+            of_month(self.last_weekday, "the last weekday".into()),
+            of_month(
+                !self.nearest_weekdays.is_empty(),
+                format!("the weekday nearest day {}", numbers(self.nearest_weekdays)),
+            ),
+            (!self.week_days.is_empty()).then(|| week_days(self.week_days)),
+        ];
+        let places = ["first", "second", "third", "fourth", "fifth", "last"];
+        for (place, days) in places.into_iter().zip(self.nth_week_days.into_iter().chain([self.last_week_days])) {
+            kinds.push(of_month(!days.is_empty(), format!("the {place} {}", week_days(days))));
+        }
+        kinds.into_iter().flatten().filter(|_| !self.allows_every_value()).collect()
+    }
+
     pub fn allows_every_value(&self) -> bool {
         self.month_days == MONTH_DAY.all() || self.week_days == WEEK_DAY.all()
     }
@@ -87,7 +122,7 @@ impl Days {
             }
         };
         let (whole_week, working_week) = (WEEK_DAY.all(), (1..=5).collect());
-        self.month_days.iter().for_each(|day| add(true, day..=day, whole_week));
+        self.month_days.iter().for_each(|day| add(true, day..=day, self.only_on.unwrap_or(whole_week)));
         add(self.last, 28..=31, whole_week);
         add(self.last_weekday, 26..=31, working_week);
         for day in self.nearest_weekdays.iter() {
@@ -107,7 +142,7 @@ impl Days {
         let (day, length) = (date.day(), u32::from(date.num_days_in_month()));
         let week_day = date.weekday().num_days_from_sunday();
         let is_nearest_to = |target| nearest_weekday(date, target, length) == Some(day);
-        self.month_days.contains(day)
+        self.month_days.contains(day) && self.only_on.is_none_or(|days| days.contains(week_day))
             || self.week_days.contains(week_day)
             || self.last && day == length
             || self.last_week_days.contains(week_day) && day + 7 > length

@@ -27,6 +27,8 @@ pub struct Expression {
     pub sets: Sets,
     /// Both day fields are restricted, so a day counts if it matches either.
     pub either_day: bool,
+    /// The minute or the hour field begins with `*`.
+    pub has_wild_time: bool,
 }
 
 /// What an expression allows, with nothing left of how it was spelled.
@@ -47,12 +49,18 @@ impl Expression {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let upper = text.to_ascii_uppercase();
         let [minutes, hours, month_days, months, week_days] = fields(expand(&upper, dialect)?)?;
+        let has_wild_time = minutes.starts_with('*') || hours.starts_with('*');
+        // Vixie cron looks only at a field's first character, so `*/2` counts as no restriction, and yet restricts.
+        let needs_both = dialect == Dialect::Vixie && (month_days.starts_with('*') || week_days.starts_with('*'));
         let (minutes, hours) = (MINUTE.list(minutes, dialect)?, HOUR.list(hours, dialect)?);
         let month_days = restricted(month_days, dialect, Days::of_month)?;
         let months = MONTH.list(months, dialect)?;
         let week_days = restricted(week_days, dialect, Days::of_week)?;
 
-        let mut days: Vec<Days> = month_days.into_iter().chain(week_days).collect();
+        let mut days: Vec<Days> = match month_days.zip(week_days).filter(|_| needs_both) {
+            Some((of_month, of_week)) => vec![Days::in_both(of_month, of_week)],
+            None => month_days.into_iter().chain(week_days).collect(),
+        };
         let either_day = days.len() == 2;
         if days.is_empty() || days.iter().any(Days::allows_every_value) {
             days = vec![Days::every_day()];
@@ -62,7 +70,7 @@ impl Expression {
             let help = "none of its months has that day; for a month's last day, write `L` in the default dialect";
             return Err(refusal(format!("`{text}` names a date that never comes"), help));
         }
-        Ok(Self { text, sets: Sets { minutes, hours, months, days }, either_day })
+        Ok(Self { text, sets: Sets { minutes, hours, months, days }, either_day, has_wild_time })
     }
 
     pub fn allows_every_hour(&self) -> bool {
@@ -78,7 +86,7 @@ fn restricted(
 ) -> Result<Option<Days>, Problem> {
     match dialect {
         Dialect::Standard if matches!(field, "*" | "?") => Ok(None),
-        Dialect::Standard => read(field, dialect).map(Some),
+        Dialect::Standard | Dialect::Vixie => read(field, dialect).map(Some),
         Dialect::Woml => Ok(Some(read(field, dialect)?).filter(|days| !days.allows_every_value())),
     }
 }
@@ -88,7 +96,7 @@ fn expand(text: &str, dialect: Dialect) -> Result<&str, Problem> {
         return Ok(text);
     }
     let help = match MACROS.iter().find(|(name, _)| *name == text) {
-        Some((_, fields)) if dialect == Dialect::Standard => return Ok(fields),
+        Some((_, fields)) if dialect != Dialect::Woml => return Ok(fields),
         Some((_, fields)) => return Err(refusal("the `woml` dialect has no macros", format!("write `{fields}`"))),
         None if text == "@REBOOT" => "a schedule names times; to start at boot, run `downbeat start` then",
         None if text.starts_with("@EVERY") => "use `interval_start`, as in `every: 5m`",

@@ -75,6 +75,12 @@ impl Unit {
         (self.least..self.least + self.count).collect()
     }
 
+    /// Of a month, or a day of the week.
+    pub fn name_of(&self, value: u32) -> String {
+        let (first, rest) = self.names[(value - self.least) as usize].split_at(1);
+        first.to_owned() + &rest.to_lowercase()
+    }
+
     fn is_week(&self) -> bool {
         self.count == 7
     }
@@ -107,6 +113,13 @@ impl Unit {
             None => match value(range)? {
                 only if step.is_none() => (only, only),
                 7 if either_sunday => (0, 7),
+                from if dialect == Dialect::Vixie => {
+                    let help = format!(
+                        "crons differ on it; write a range before the step, as in `{from}-{}`",
+                        self.greatest()
+                    );
+                    return Err(refusal(format!("`{item}` has a step with no range"), help));
+                }
                 from => (from, self.greatest()),
             },
         };
@@ -126,7 +139,7 @@ impl Unit {
     /// A number or a name, somewhere in `item`.
     pub fn value(&self, text: &str, item: &str, dialect: Dialect) -> Result<u32, Problem> {
         let named = || self.names.iter().position(|name| text.len() >= 3 && name.starts_with(text));
-        let named = || named().filter(|_| dialect == Dialect::Standard).map(|at| self.least + at as u32);
+        let named = || named().filter(|_| dialect != Dialect::Woml).map(|at| self.least + at as u32);
         let value = number(text).or_else(named).filter(|n| (self.least..=self.greatest()).contains(n));
         value.ok_or_else(|| self.refuse(item, dialect))
     }
@@ -138,6 +151,7 @@ impl Unit {
         }
         let extras = match dialect {
             Dialect::Woml => "; the `woml` dialect has numbers, lists, ranges and steps only",
+            Dialect::Vixie => "; the `vixie` dialect has no `L`, `W`, `#` or `?`",
             Dialect::Standard if item.contains('?') => ", or `*`; `?` can only stand for a whole day field",
             Dialect::Standard => self.extras,
         };

@@ -7,7 +7,9 @@ mod days;
 mod expression;
 mod field;
 mod times;
+mod vixie;
 mod warnings;
+mod words;
 
 use downbeat_plugin_api::chrono::{DateTime, Utc};
 use downbeat_plugin_api::{ClockRules, Field, OnFold, OnGap, Problem, ScheduledStartType, Settings, Zone, register};
@@ -19,6 +21,7 @@ use times::Times;
 enum Dialect {
     Standard,
     Woml,
+    Vixie,
 }
 
 struct CronStart {
@@ -27,6 +30,8 @@ struct CronStart {
     times: Times,
     zone: Zone,
     rules: ClockRules,
+    /// A time in a gap starts at the change, as [`vixie`] says.
+    catches_up: bool,
     anchor: DateTime<Utc>,
 }
 
@@ -40,37 +45,51 @@ impl ScheduledStartType for CronStart {
                 .required()
                 .help("Minute, hour, day of the month, month and day of the week, or a macro such as `@daily`")
                 .example("0 9 * * 1"),
-            Field::choice("dialect", "Dialect", &["default", "woml"])
+            Field::choice("dialect", "Dialect", &["default", "woml", "vixie"])
                 .default("default")
-                .help("`woml` reads the expression as a WOML `<schedule>` does"),
+                .help("`woml` reads the expression as a WOML `<schedule>` does, and `vixie` as a crontab does"),
             Field::on_gap(),
             Field::on_fold(),
         ]
     }
 
     fn parse(settings: &Settings) -> Result<Self, Problem> {
-        let dialect = if settings.text("dialect")? == "woml" { Dialect::Woml } else { Dialect::Standard };
-        let expression = Expression::parse(settings.text("cron")?, dialect)?;
-        let defaults = if dialect == Dialect::Woml || expression.allows_every_hour() {
-            ClockRules::new(OnGap::Skip, OnFold::Twice)
-        } else {
-            ClockRules::default()
+        let dialect = match settings.text("dialect")? {
+            "woml" => Dialect::Woml,
+            "vixie" => Dialect::Vixie,
+            _ => Dialect::Standard,
         };
+        let expression = Expression::parse(settings.text("cron")?, dialect)?;
+        let follows_elapsed_time = match dialect {
+            Dialect::Standard => expression.allows_every_hour(),
+            Dialect::Woml => true,
+            Dialect::Vixie => expression.has_wild_time,
+        };
+        let defaults =
+            if follows_elapsed_time { ClockRules::new(OnGap::Skip, OnFold::Twice) } else { ClockRules::default() };
+        let rules = settings.clock_rules(defaults);
         Ok(Self {
             times: Times::new(&expression.sets),
             expression,
             dialect,
             zone: settings.zone().clone(),
-            rules: settings.clock_rules(defaults),
+            rules,
+            catches_up: dialect == Dialect::Vixie && rules == ClockRules::default() && settings.text("on_gap").is_err(),
             anchor: settings.anchor(),
         })
     }
 
     fn last_slot(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        if self.catches_up {
+            return vixie::last_slot(&self.times, &self.zone, until).filter(|slot| *slot > after);
+        }
         self.zone.last_slot(&self.times, self.rules, after, until)
     }
 
     fn next_slot(&self, after: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        if self.catches_up {
+            return vixie::next_slot(&self.times, &self.zone, after);
+        }
         self.zone.next_slot(&self.times, self.rules, after)
     }
 
@@ -78,8 +97,12 @@ impl ScheduledStartType for CronStart {
         Some(self.expression.text.clone())
     }
 
+    fn in_words(&self) -> Option<String> {
+        Some(words::describe(&self.expression.sets))
+    }
+
     fn identity(&self) -> Option<String> {
-        Some(format!("{:?} {:?}", self.expression.sets, self.rules))
+        Some(format!("{:?} {:?} {}", self.expression.sets, self.rules, self.catches_up))
     }
 
     fn warnings(&self) -> Vec<Problem> {

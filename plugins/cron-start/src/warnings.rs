@@ -10,7 +10,7 @@ pub fn either_day(schedule: &CronStart) -> Option<Problem> {
         Dialect::Standard => {
             "write `*` in one of them; for a day such as the first Monday, write `* * 1#1` as the last three fields"
         }
-        Dialect::Woml => "write `*` in one of them, unless that is what you mean",
+        Dialect::Woml | Dialect::Vixie => "write `*` in one of them, unless that is what you mean",
     };
     let message = "both day fields are restricted, so a day that matches either one counts";
     schedule.expression.either_day.then(|| Problem::new("cron", message).help(help))

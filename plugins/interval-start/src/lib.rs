@@ -48,6 +48,14 @@ impl ScheduledStartType for IntervalStart {
         Some(self.summary.clone())
     }
 
+    fn in_words(&self) -> Option<String> {
+        let (length, names) = UNITS.iter().rev().find(|(length, _)| self.every % length == 0)?;
+        Some(match (self.every / length, names) {
+            (1, [.., one, _]) => format!("Every {one}"),
+            (count, _) => format!("Every {count} {}", names.last()?),
+        })
+    }
+
     fn identity(&self) -> Option<String> {
         Some(self.every.to_string())
     }

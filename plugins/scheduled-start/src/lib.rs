@@ -1,21 +1,21 @@
 //! The `scheduled_start` start type: slot k is `first` plus k times `repeat`, from k = 0.
 
-mod first;
 mod repeat;
 mod series;
 
-use downbeat_plugin_api::chrono::{DateTime, FixedOffset, Utc};
-use downbeat_plugin_api::{ClockRules, Field, OnFold, OnGap, Problem, ScheduledStartType, Settings, Zone, register};
+use downbeat_plugin_api::chrono::{DateTime, FixedOffset, Timelike, Utc};
+use downbeat_plugin_api::{
+    ClockRules, Field, OnFold, OnGap, Problem, ScheduledStartType, Settings, WrittenTime, Zone, register,
+};
 
-use first::First;
 use repeat::Repeat;
 use series::Series;
 
-/// No valid setting comes near this, and a refusal quotes what it refuses.
-const LONGEST_SETTING: usize = 64;
+/// No valid one comes near this, and a refusal quotes what it refuses.
+const LONGEST_REPEAT: usize = 64;
 
 struct ScheduledStart {
-    first: First,
+    first: WrittenTime,
     written_repeat: Option<String>,
     series: Series,
 }
@@ -37,13 +37,10 @@ impl ScheduledStartType for ScheduledStart {
     }
 
     fn parse(settings: &Settings) -> Result<Self, Problem> {
-        for name in ["first", "repeat"] {
-            if settings.text(name).is_ok_and(|text| text.len() > LONGEST_SETTING) {
-                return Err(Problem::new(name, format!("is longer than {LONGEST_SETTING} bytes")));
-            }
+        let (first, written_repeat) = (settings.date_time("first")?, settings.text("repeat").ok());
+        if written_repeat.is_some_and(|text| text.len() > LONGEST_REPEAT) {
+            return Err(Problem::new("repeat", format!("is longer than {LONGEST_REPEAT} bytes")));
         }
-        let first = First::parse(settings.text("first")?)?;
-        let written_repeat = settings.text("repeat").ok();
         let repeat = written_repeat.map(Repeat::parse).transpose()?;
         let (zone, rules) = match first.offset {
             Some(offset) => (Zone::fixed(offset), ClockRules::default()),
@@ -65,6 +62,16 @@ impl ScheduledStartType for ScheduledStart {
         Some(match &self.written_repeat {
             Some(repeat) => format!("R/{}/{repeat}", self.first),
             None => self.first.to_string(),
+        })
+    }
+
+    fn in_words(&self) -> Option<String> {
+        let seconds = if self.first.wall.second() == 0 { "" } else { ":%S" };
+        let offset = self.first.offset.map(|offset| format!(" {offset}")).unwrap_or_default();
+        let first = format!("{}{offset}", self.first.wall.format(&format!("%A %-d %B %Y at %H:%M{seconds}")));
+        Some(match self.series.repeat {
+            Some(repeat) => format!("Every {} from {first}", repeat.in_words()),
+            None => format!("Once, on {first}"),
         })
     }
 

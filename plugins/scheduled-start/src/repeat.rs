@@ -50,6 +50,21 @@ impl Repeat {
         }
     }
 
+    /// What follows "every".
+    pub fn in_words(self) -> String {
+        let (weeks, days) = if self.days % 7 == 0 { (self.days / 7, 0) } else { (0, self.days) };
+        let (years, months) = if self.months % 12 == 0 { (self.months / 12, 0) } else { (0, self.months) };
+        let time = [self.millis / 3_600_000, self.millis / 60_000 % 60, self.millis / 1000 % 60, self.millis % 1000];
+        let units = ["year", "month", "week", "day", "hour", "minute", "second", "millisecond"];
+        let parts: Vec<_> =
+            [years, months, weeks, days].into_iter().chain(time).zip(units).filter(|it| it.0 > 0).collect();
+        let counted = |(count, unit): &(i64, &str)| format!("{count} {unit}{}", if *count == 1 { "" } else { "s" });
+        match parts[..] {
+            [(1, unit)] => unit.into(),
+            _ => parts.iter().map(counted).collect::<Vec<_>>().join(" and "),
+        }
+    }
+
     pub fn moves_the_date(self) -> bool {
         self.months > 0 || self.days > 0
     }
