@@ -28,7 +28,7 @@ pub enum Right {
 }
 
 /// On whose behalf the engine is called.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]
 pub struct Caller {
     pub role: Role,
     pub tenant: Option<String>,

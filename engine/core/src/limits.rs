@@ -1,4 +1,4 @@
-//! The most that the engine accepts. Each is well above real use, and `docs/workflow-file.md` states it.
+//! The most that the engine accepts. Each is well above real use, and `docs/limits.md` states it.
 
 pub const FILE_BYTES: usize = 1024 * 1024;
 /// Of a workflow file, start data, and a step's value.
@@ -16,8 +16,18 @@ pub const DATA_BYTES: usize = 1024 * 1024;
 pub const OUTPUT_BYTES: usize = 512 * 1024;
 /// A step's value as JSON, and a rendered template.
 pub const VALUE_BYTES: usize = 16 * 1024 * 1024;
-/// That one `next` can ask for.
+/// That one `next` or one backfill can ask for.
 pub const COMING_SLOTS: usize = 100_000;
+/// Instances in a row, each started by the event or the alert of the one before.
+pub const CHAIN: u32 = 16;
+pub const BACKFILL_AT_ONCE: u32 = 100;
+pub const HOLIDAY_FILE_BYTES: u64 = 4 * 1024 * 1024;
+/// Dates and ranges that are no working days.
+pub const DAYS_OFF: usize = 20_000;
+/// Days off in a row that a slot can be moved across.
+pub const MOVE_DAYS: i32 = 366;
+/// Of `disable` and `pause`.
+pub const NOTE_BYTES: usize = 1000;
 pub const STATE_KEYS: u64 = 10_000;
 pub const STATE_KEY_BYTES: usize = 256;
 pub const STATE_VALUE_BYTES: usize = 256 * 1024;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use downbeat_plugin_api::host::{Fault, StartType};
 
 use crate::step::StepType;
-use crate::workflow::{Format, Yaml};
+use crate::workflow::{EVENT_START, Format, HolidayCache, PLAIN_START, Yaml, has_slots};
 use crate::zones::Zones;
 
-/// Node types that the core deals with itself, or keeps the name of.
-pub const CORE_TYPES: [&str; 5] = ["start", "event_start", "passthrough", "end", "wait"];
+/// Node types that the core deals with itself.
+pub const CORE_TYPES: [&str; 6] = [PLAIN_START, EVENT_START, "passthrough", "end", "wait", "emit"];
 
 /// A start type, and where it came from.
 pub struct Plugin {
@@ -36,6 +36,7 @@ pub struct Registry {
     pub zones: Zones,
     /// A line for each plugin that could not be used.
     pub problems: Vec<String>,
+    pub(crate) holidays: HolidayCache,
     plugins: BTreeMap<String, Arc<Plugin>>,
     /// How to get a start type that this build leaves out.
     absent: BTreeMap<&'static str, &'static str>,
@@ -46,9 +47,9 @@ pub struct Registry {
 impl Registry {
     /// Holds YAML, `steps`, and every start type that is linked into the program.
     pub fn new(steps: Vec<Arc<dyn StepType>>) -> Self {
-        let (plugins, absent, problems) = Default::default();
+        let (plugins, absent, problems, holidays) = Default::default();
         let mut registry =
-            Self { zones: Zones::newest(), problems, plugins, absent, steps, formats: vec![Box::new(Yaml)] };
+            Self { zones: Zones::newest(), problems, holidays, plugins, absent, steps, formats: vec![Box::new(Yaml)] };
         registry.add(StartType::linked(), None);
         registry
     }
@@ -119,8 +120,9 @@ impl Registry {
         format!("start type `{start_type}` is not in this build; {}", self.how_to_get(start_type))
     }
 
-    pub fn is_absent(&self, start_type: &str) -> bool {
-        self.absent.contains_key(start_type)
+    /// Whether a node of this type is a start node, even if this build cannot run it.
+    pub fn is_start(&self, kind: &str) -> bool {
+        !has_slots(kind) || self.plugins.contains_key(kind) || self.absent.contains_key(kind)
     }
 
     /// How to get a start type that is not here.
@@ -134,8 +136,12 @@ impl Registry {
 
     /// Every `type` that a node can have.
     pub fn node_types(&self) -> Vec<&str> {
-        let core = CORE_TYPES.into_iter().filter(|id| *id != "event_start");
-        self.plugins.keys().map(String::as_str).chain(core).chain(self.steps.iter().map(|step| step.id())).collect()
+        self.plugins
+            .keys()
+            .map(String::as_str)
+            .chain(CORE_TYPES)
+            .chain(self.steps.iter().map(|step| step.id()))
+            .collect()
     }
 
     pub fn format(&self, name: &str) -> Option<&dyn Format> {

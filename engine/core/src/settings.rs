@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::source::suggest;
 use crate::time::Millis;
+use crate::workflow::Alert;
 use crate::zones::Zones;
 use crate::{Error, Result};
+
+const DAY: i64 = 86_400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Versioning {
@@ -24,6 +27,12 @@ pub struct SiteSettings {
     pub max_unfinished: u32,
     pub script_timeout: Millis,
     pub script_memory_mib: u32,
+    /// How long after its end an instance is kept. `None` is for ever.
+    pub keep_instances: Option<Millis>,
+    pub keep_output: Option<Millis>,
+    pub keep_ledger: Option<Millis>,
+    /// Of the workflows that set none.
+    pub alert: Alert,
 }
 
 impl Default for SiteSettings {
@@ -35,11 +44,17 @@ impl Default for SiteSettings {
             max_unfinished: 100_000,
             script_timeout: Millis::seconds(600),
             script_memory_mib: 128,
+            keep_instances: Some(Millis::seconds(90 * DAY)),
+            keep_output: Some(Millis::seconds(30 * DAY)),
+            keep_ledger: Some(Millis::seconds(400 * DAY)),
+            alert: Alert::default(),
         }
     }
 }
 
 impl SiteSettings {
+    pub const RETENTION: [&str; 3] = ["keep_instances", "keep_output", "keep_ledger"];
+
     /// Keys that this release does not know are left to the release that wrote them.
     pub fn from_stored(stored: &BTreeMap<String, String>) -> Self {
         let mut settings = Self::default();
@@ -49,7 +64,8 @@ impl SiteSettings {
         settings
     }
 
-    pub fn entries(&self) -> [(&'static str, String); 6] {
+    pub fn entries(&self) -> [(&'static str, String); 10] {
+        let kept = |length: Option<Millis>| length.map_or("forever".into(), |length| length.to_string());
         let versioning = if self.versioning == Versioning::Manual { "manual" } else { "automatic" };
         [
             ("timezone", self.timezone.clone()),
@@ -58,6 +74,10 @@ impl SiteSettings {
             ("max_unfinished", self.max_unfinished.to_string()),
             ("script_timeout", self.script_timeout.to_string()),
             ("script_memory_mib", self.script_memory_mib.to_string()),
+            ("keep_instances", kept(self.keep_instances)),
+            ("keep_output", kept(self.keep_output)),
+            ("keep_ledger", kept(self.keep_ledger)),
+            ("alert", self.alert.to_string()),
         ]
     }
 
@@ -82,6 +102,13 @@ impl SiteSettings {
             let number = value.parse().ok().filter(|number| (least..=most).contains(number));
             number.ok_or_else(|| refuse(&format!("a whole number from {least} to {most}")))
         };
+        // `6m` is more likely meant as months than as minutes, and the mistake could not be undone.
+        let kept = || match Millis::parse(value).filter(|length| *length >= Millis::seconds(3600)) {
+            None if !value.eq_ignore_ascii_case("forever") => {
+                Err(refuse("`forever`, or at least an hour, such as `90d`"))
+            }
+            length => Ok(length),
+        };
         match key {
             "timezone" => self.timezone = value.into(),
             "versioning" if value.eq_ignore_ascii_case("automatic") => self.versioning = Versioning::Automatic,
@@ -93,6 +120,10 @@ impl SiteSettings {
                 self.script_timeout = Millis::parse(value).ok_or_else(|| refuse("a duration, such as `10m`"))?
             }
             "script_memory_mib" => self.script_memory_mib = count(8, 4096)?,
+            "keep_instances" => self.keep_instances = kept()?,
+            "keep_output" => self.keep_output = kept()?,
+            "keep_ledger" => self.keep_ledger = kept()?,
+            "alert" => self.alert = Alert::parse(value).map_err(|why| Error::Invalid(format!("`alert`: {why}")))?,
             _ => return Err(self.unknown(key)),
         }
         Ok(())

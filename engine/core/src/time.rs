@@ -14,14 +14,23 @@ use serde::{Deserialize, Serialize, Serializer};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(pub i64);
 
+/// The wall-clock time that a text names, if it has no offset.
+pub fn wall_time(text: &str) -> Option<NaiveDateTime> {
+    let tidy = tidy(text);
+    let wall = ["%FT%T%.f", "%FT%R"].iter().find_map(|form| NaiveDateTime::parse_from_str(&tidy, form).ok());
+    wall.or_else(|| Some(tidy.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)))
+}
+
+fn tidy(time: &str) -> String {
+    time.trim().to_uppercase().replacen(' ', "T", 1)
+}
+
 impl Time {
     /// Reads RFC 3339, with or without seconds. A time with no offset needs `zone`.
     pub fn parse(text: &str, zone: Option<&Zone>) -> Result<Self, String> {
-        let tidy = text.trim().to_uppercase().replacen(' ', "T", 1);
+        let (tidy, wall) = (tidy(text), wall_time(text));
         let with_offset =
             ["%FT%T%.f%#z", "%FT%R%#z"].iter().find_map(|form| DateTime::parse_from_str(&tidy, form).ok());
-        let wall = ["%FT%T%.f", "%FT%R"].iter().find_map(|form| NaiveDateTime::parse_from_str(&tidy, form).ok());
-        let wall = wall.or_else(|| Some(tidy.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)));
         let at = match (with_offset, wall, zone) {
             (Some(at), ..) => Some(at.to_utc()),
             (None, Some(wall), Some(zone)) => zone.instants(wall, ClockRules::default()).next(),
@@ -31,6 +40,14 @@ impl Time {
         let at = at.ok_or_else(|| format!("`{text}` is not a time; write it like 2026-11-09T09:00+01:00"))?;
         let at = Some(at.timestamp_millis()).filter(|at| (0..=END_OF_TIME).contains(at));
         at.map(Self).ok_or_else(|| format!("`{text}` is outside the years 1970 to 9999"))
+    }
+
+    /// As [`parse`](Self::parse), for the end of a span: a date alone stands for the last instant of that day.
+    pub fn parse_end(text: &str, zone: &Zone) -> Result<Self, String> {
+        let start = Self::parse(text, Some(zone))?;
+        let Ok(day) = text.trim().parse::<NaiveDate>() else { return Ok(start) };
+        let next_day = day.succ_opt().and_then(|day| Self::parse(&day.to_string(), Some(zone)).ok());
+        Ok(next_day.map_or(Self(END_OF_TIME), |next_day| Self(next_day.0 - 1)))
     }
 
     pub fn utc(self) -> DateTime<Utc> {
@@ -81,6 +98,20 @@ impl Serialize for Slot {
         serializer.collect_str(self)
     }
 }
+
+macro_rules! written_as_rfc_3339 {
+    ($($type:ty),*) => {$(
+        impl utoipa::PartialSchema for $type {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let format = utoipa::openapi::SchemaFormat::KnownFormat(utoipa::openapi::KnownFormat::DateTime);
+                utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String).format(Some(format)).into()
+            }
+        }
+
+        impl utoipa::ToSchema for $type {}
+    )*};
+}
+written_as_rfc_3339!(Time, Slot);
 
 /// A length of elapsed time, in milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use chrono::{Offset, TimeZone};
-use downbeat_plugin_api::Zone;
+pub use downbeat_plugin_api::Zone;
 use jiff::tz::TimeZoneDatabase;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::time::Time;
 use crate::{Error, Result};
 
 /// Which release of the IANA database is in use, and whose copy of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct ZoneData {
     pub version: String,
     pub source: String,

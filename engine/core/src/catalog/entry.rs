@@ -57,6 +57,7 @@ impl<'a> Editor<'a> {
     pub fn publish(&mut self, entry: &mut Entry, workflow: &Workflow) {
         let row = &mut entry.row;
         (row.published, row.tenant, row.concurrency) = (Some(row.saved), workflow.tenant.clone(), workflow.concurrency);
+        (row.event, row.alert) = (workflow.listener().map(|(_, event)| event.into()), workflow.alert.clone().map(Json));
         let mut old = std::mem::take(&mut entry.triggers);
         let new: Vec<_> = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots()).collect();
         // A start node that only gets a new name is still the same start.
@@ -109,14 +110,19 @@ impl<'a> Editor<'a> {
     }
 
     /// `None` enables it.
-    pub fn set_disabled(&mut self, entry: &mut Entry, by: Option<DisabledBy>) {
+    pub fn set_disabled(&mut self, entry: &mut Entry, by: Option<DisabledBy>, note: Option<String>) {
         if entry.row.disabled_by.is_some() && by.is_none() {
             for trigger in &mut entry.triggers {
                 self.pass_over(&entry.row, trigger, Cause::Disabled);
                 self.restart(trigger);
             }
         }
-        entry.row.disabled_by = by;
+        let row = &mut entry.row;
+        if row.disabled_by.is_some() && by.is_none() {
+            row.failures = 0;
+        }
+        row.note = note.or(row.note.take().filter(|_| row.disabled_by == by));
+        (row.disabled_by, row.disabled_at) = (by, by.map(|_| row.disabled_at.unwrap_or(self.now)));
         self.follow_activity(entry);
     }
 
@@ -129,7 +135,8 @@ impl<'a> Editor<'a> {
     pub fn delete(&mut self, entry: &mut Entry) {
         self.remove(&entry.row, std::mem::take(&mut entry.triggers), Cause::Deleted);
         let row = &mut entry.row;
-        (row.deleted, row.published, row.disabled_by, row.suspended) = (true, None, None, false);
+        (row.deleted, row.published, row.suspended, row.event, row.failures) = (true, None, false, None, 0);
+        (row.disabled_by, row.disabled_at, row.note) = (None, None, None);
     }
 
     fn remove(&mut self, row: &WorkflowRow, triggers: Vec<TriggerRow>, cause: Cause) {

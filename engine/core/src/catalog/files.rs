@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Editor, Entry, SaveOutcome, Saved, refuse_past, save};
 use crate::Result;
 use crate::registry::Registry;
-use crate::source::{Report, Source, digest};
+use crate::source::{Attachment, Report, Source, digest};
 use crate::store::{BATCH, FileRow, Store, Tx, blocking};
 use crate::workflow::{Checked, check};
 
@@ -30,6 +30,8 @@ pub struct Synced {
     pub ended: Vec<String>,
     pub suspended: Vec<String>,
     pub resumed: Vec<String>,
+    /// The other files that the watched ones read, which must be watched too.
+    pub attached: HashSet<PathBuf>,
 }
 
 pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listing) -> Result<Synced> {
@@ -82,19 +84,30 @@ impl Survey {
         let roots: HashSet<&Path> = listing.roots.iter().map(PathBuf::as_path).collect();
         let is_watched = |row: &FileRow| Path::new(&row.path).ancestors().any(|folder| roots.contains(folder));
         let mut rows: HashMap<_, _> = rows.into_iter().filter(is_watched).map(|row| (row.path.clone(), row)).collect();
-        let (mut survey, mut read) = (Self::default(), Vec::new());
+        let (mut survey, mut read, mut current) = (Self::default(), Vec::new(), HashMap::new());
+        let mut is_current = |file: &Attachment| *current.entry(file.clone()).or_insert_with(|| file.is_current());
         for (file, is_touched) in &listing.files {
             let path = file.display().to_string();
-            let row = rows.remove(&path).unwrap_or(FileRow { path, digest: None, workflow: None, problem: None });
+            let row = rows.remove(&path).unwrap_or(FileRow {
+                path,
+                digest: None,
+                attached: None,
+                workflow: None,
+                problem: None,
+            });
             // What was wrong with a file can be mended in another, as an id that was taken.
-            let source = (*is_touched || row.problem.is_some()).then(|| Source::read(file));
-            let is_applied = |source: &Source| Some(digest([&source.text])) == row.digest;
+            let is_outdated = !row.attached.iter().flat_map(|attached| &attached.0).all(&mut is_current);
+            let source = (*is_touched || is_outdated || row.problem.is_some()).then(|| Source::read(file));
+            let is_applied = |source: &Source| !is_outdated && Some(digest([&source.text])) == row.digest;
             let checked = source.filter(|it| !it.as_ref().is_ok_and(is_applied)).map(|source| check(source?));
             match (&row.workflow, &checked) {
                 (Some(id), Some(Ok(new))) if *id != new.workflow.id => survey.gone.push((row.clone(), false)),
                 (Some(id), _) => drop(survey.present.entry(id.clone()).or_insert_with(|| row.path.clone())),
                 (None, _) => {}
             }
+            let newly = checked.iter().flatten().flat_map(|checked| &checked.attached);
+            let attached = row.attached.iter().flat_map(|attached| &attached.0).chain(newly);
+            survey.synced.attached.extend(attached.map(|file| PathBuf::from(&file.path)));
             read.push((row, checked, *is_touched));
         }
         read.into_iter().for_each(|(row, checked, is_touched)| survey.take(row, checked, is_touched));

@@ -6,7 +6,7 @@ mod save;
 
 pub use entry::{Editor, Entry};
 pub use files::{Listing, Synced, sync_files};
-pub use save::{SaveOutcome, Saved, check_all, refuse_past, save};
+pub use save::{SaveOutcome, Saved, check_all, refuse_past, refuse_stale, save};
 
 use crate::registry::Registry;
 use crate::settings::Versioning;

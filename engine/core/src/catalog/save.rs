@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::{Editor, Entry};
-use crate::Result;
 use crate::registry::Registry;
 use crate::schedule::{Difference, difference};
 use crate::settings::Versioning;
@@ -11,7 +10,8 @@ use crate::source::{Report, Source, digest};
 use crate::store::record::words;
 use crate::store::{DisabledBy, FileRow, Json, StartText, Tx, VersionRow, WorkflowRow};
 use crate::time::Time;
-use crate::workflow::{Checked, Workflow, check};
+use crate::workflow::{Checked, Trigger, Workflow, check};
+use crate::{Error, Result};
 
 words! {
     SaveOutcome {
@@ -21,7 +21,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Saved {
     pub id: String,
     pub version: i64,
@@ -75,6 +75,19 @@ pub fn refuse_past(tx: &mut Tx<'_>, registry: &Registry, checked: &Checked) -> R
     }))
 }
 
+/// Refuses an edit of any version but the latest. A workflow that does not exist is at version 0.
+pub fn refuse_stale(tx: &mut Tx<'_>, id: &str, base: i64) -> Result<()> {
+    let latest = tx.workflows_named([id])?.remove(id).filter(|row| !row.deleted).map_or(0, |row| row.saved);
+    let why = match (base, latest) {
+        (..0, _) => return Err(Error::Invalid(format!("{base} is not a version; give 0 for a new workflow"))),
+        _ if base == latest => return Ok(()),
+        (0, _) => "already exists; edit it, or choose another id".into(),
+        (_, 0) => format!("does not exist, so it has no version {base} to edit; save it as a new workflow"),
+        _ => format!("is at version {latest}, but this edit is based on version {base}; make it again on the latest"),
+    };
+    Err(Error::Conflict(format!("workflow `{id}` {why}")))
+}
+
 /// No two of the files have one id.
 pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<Vec<Saved>> {
     let (mut editor, is_automatic) = (Editor::new(tx, registry)?, tx.settings()?.versioning == Versioning::Automatic);
@@ -82,7 +95,7 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
     let row = |file: &Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
     let mut entries = Entry::load(tx, files.iter().map(row).collect())?;
     let (mut versions, mut applied, mut saved) = (Vec::new(), Vec::new(), Vec::new());
-    for (Checked { workflow, source, .. }, entry) in files.iter().zip(&mut entries) {
+    for (Checked { workflow, source, attached, .. }, entry) in files.iter().zip(&mut entries) {
         let path = source.path.display().to_string();
         let whole = digest([&path, &source.text, &serde_json::json!(workflow).to_string()]);
         let outcome = match &entry.row {
@@ -91,7 +104,7 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
             _ => SaveOutcome::Updated,
         };
         if outcome != SaveOutcome::Unchanged {
-            describe(&mut entry.row, workflow, whole, &path);
+            describe(&mut entry.row, workflow, whole);
             versions.push(VersionRow {
                 workflow: workflow.id.clone(),
                 number: entry.row.saved,
@@ -103,16 +116,22 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
         }
         let disabled_by = match (workflow.enabled, entry.row.disabled_by) {
             (Some(true), _) => None,
-            (_, Some(DisabledBy::Operator)) => Some(DisabledBy::Operator),
+            (_, by @ Some(DisabledBy::Operator | DisabledBy::Failures)) => by,
             (enabled, _) => enabled.map(|_| DisabledBy::File),
         };
-        editor.set_disabled(entry, disabled_by);
+        editor.set_disabled(entry, disabled_by, None);
         editor.set_suspended(entry, false);
         if is_automatic && entry.row.published != Some(entry.row.saved) {
             editor.publish(entry, workflow);
         }
         let (id, version) = (workflow.id.clone(), entry.row.saved);
-        applied.push(FileRow { path, digest: Some(digest([&source.text])), workflow: Some(id.clone()), problem: None });
+        // After an edit in the browser the file still counts as applied, so it is applied again only once it changes.
+        if source.is_file {
+            entry.row.file.clone_from(&path);
+            let (digest, attached) =
+                (Some(digest([&source.text])), (!attached.is_empty()).then(|| Json(attached.clone())));
+            applied.push(FileRow { path, digest, attached, workflow: Some(id.clone()), problem: None });
+        }
         saved.push(Saved { id, version, outcome, published: entry.row.published == Some(version) });
     }
     tx.insert(&versions)?;
@@ -121,10 +140,16 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
     Ok(saved)
 }
 
-fn describe(row: &mut WorkflowRow, workflow: &Workflow, digest: String, path: &str) {
-    let starts = workflow.triggers.iter().map(|it| StartText { kind: it.start.kind.clone(), text: it.text.clone() });
-    (row.saved, row.digest, row.deleted, row.file) = (row.saved + 1, digest, false, path.into());
-    (row.label, row.starts) = (workflow.label.clone(), Json(starts.collect()));
+fn describe(row: &mut WorkflowRow, workflow: &Workflow, digest: String) {
+    let text = |it: &Trigger| StartText { kind: it.start.kind.clone(), text: it.text.clone(), words: it.words.clone() };
+    let starts: Vec<_> = workflow.triggers.iter().map(text).collect();
+    let named = [&row.id].into_iter().chain(&workflow.label).chain(starts.iter().map(|start| &start.text));
+    row.search = named.map(|text| text.to_lowercase()).collect::<Vec<_>>().join(" ");
+    if row.deleted {
+        row.file.clear();
+    }
+    (row.saved, row.digest, row.deleted) = (row.saved + 1, digest, false);
+    (row.label, row.starts) = (workflow.label.clone(), Json(starts));
     if row.published.is_none() {
         row.tenant.clone_from(&workflow.tenant);
     }
@@ -140,9 +165,15 @@ fn unsaved(id: &str) -> WorkflowRow {
         starts: Json(Vec::new()),
         tenant: None,
         concurrency: None,
+        event: None,
+        alert: None,
+        failures: 0,
         disabled_by: None,
+        disabled_at: None,
+        note: None,
         suspended: false,
         deleted: true,
         file: String::new(),
+        search: String::new(),
     }
 }

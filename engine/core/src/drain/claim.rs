@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::Result;
-use crate::registry::Registry;
-use crate::runner::{Admission, NewInstance, Refusal};
-use crate::schedule::{Cause, Plan};
-use crate::store::{LedgerRow, Outcome, TriggerRow, Tx};
+use crate::runner::{self, Admission, Lineage, NewInstance, Refusal, Shared, Trouble};
+use crate::schedule::{Cause, Cursor, DueSlot, Missed};
+use crate::store::{LedgerRow, Outcome, PrunedRow, TriggerRow, Tx};
 use crate::time::{Millis, Slot, Time};
-use crate::workflow::OnMissed;
+use crate::workflow::{Incident, OnMissed};
 
 /// How long a trigger rests after its plugin has failed.
 const AFTER_FAULT: Millis = Millis::seconds(60);
@@ -17,9 +16,17 @@ const AFTER_FULL: Millis = Millis::seconds(5);
 
 pub struct Planned {
     pub trigger: TriggerRow,
-    /// The first slot after the plan, and the plan.
-    pub plan: Result<(Option<Time>, Plan), String>,
+    pub course: Result<Course, String>,
     pub now: Time,
+}
+
+/// A [`Plan`](crate::schedule::Plan), with all else that the plugin had to be asked.
+pub struct Course {
+    pub missed: Option<Missed>,
+    pub cursor: Cursor,
+    pub due: Vec<DueSlot>,
+    /// The first slot after these.
+    pub next: Option<Time>,
 }
 
 #[derive(Default)]
@@ -29,73 +36,157 @@ pub struct Claimed {
     pub faults: Vec<(String, String)>,
 }
 
-pub fn claim(tx: &mut Tx<'_>, registry: &Registry, mut plans: Vec<Planned>) -> Result<Claimed> {
+pub fn claim(tx: &mut Tx<'_>, shared: &Shared, mut plans: Vec<Planned>) -> Result<Claimed> {
     let revisions = tx.revisions(plans.iter().map(|it| &it.trigger.workflow))?;
     let revisions: HashMap<_, _> = revisions.iter().map(|(workflow, id, number)| ((workflow, id), *number)).collect();
     plans.retain(|Planned { trigger, .. }| revisions.get(&(&trigger.workflow, &trigger.id)) == Some(&trigger.revision));
-
-    let due = |planned: &Planned| planned.plan.as_ref().map_or(Vec::new(), |(_, plan)| plan.due.clone());
-    let slots = plans.iter().flat_map(|it| due(it).into_iter().map(|slot| (it.trigger.workflow.as_str(), slot.at)));
-    let spent = tx.spent(&slots.collect::<Vec<_>>())?;
-    let admission = Admission::open(tx, plans.iter().map(|it| &it.trigger.workflow))?;
-    let mut claims = Claims { admission, spent, claimed: Claimed::default() };
-    let mut triggers = Vec::new();
-    for Planned { mut trigger, plan, now } in plans {
-        let (due_at, fault) = match plan {
-            Ok((next, plan)) => match claims.follow(tx, &mut trigger, plan)? {
-                None => (next, None),
+    if plans.is_empty() || tx.site()?.is_paused() {
+        return Ok(Claimed::default());
+    }
+    let slots =
+        plans.iter().flat_map(|it| it.course.iter().flat_map(|course| &course.due).map(|due| (&it.trigger, due)));
+    let (mut claims, mut triggers, mut faults) = (Claims::open(tx, slots)?, Vec::new(), Vec::new());
+    for Planned { mut trigger, course, now } in plans {
+        let (due_at, fault) = match course {
+            Ok(course) => match claims.follow(tx, &mut trigger, &course)? {
+                None => (course.next, None),
                 Some(wait) => (Some(now + AFTER_FULL), Some(wait)),
             },
             Err(fault) => (Some(now + AFTER_FAULT), Some(fault)),
         };
-        let new_fault = fault.clone().filter(|_| trigger.fault.is_none());
-        claims.claimed.faults.extend(new_fault.map(|fault| (trigger.workflow.clone(), fault)));
+        faults.extend(fault.clone().filter(|_| trigger.fault.is_none()).map(|fault| (trigger.workflow.clone(), fault)));
         triggers.push(TriggerRow { due_at, fault, ..trigger });
     }
-    let Claims { admission, mut claimed, .. } = claims;
-    super::note_stamps(tx, registry, &triggers)?;
+    super::note_stamps(tx, &shared.registry, &triggers)?;
     tx.move_cursors(triggers)?;
-    tx.write_ledger(&mut claimed.ledger)?;
-    admission.store(tx)?;
-    Ok(claimed)
+    let ledger = claims.store(tx, shared)?;
+    runner::raise(tx, shared, ledger.iter().filter_map(trouble).collect())?;
+    runner::raise_late(tx, shared)?;
+    Ok(Claimed { ledger, faults })
 }
 
-struct Claims {
+fn trouble(row: &LedgerRow) -> Option<Trouble> {
+    let incident = match row.outcome {
+        Outcome::Failed => Incident::Failed,
+        Outcome::Missed if row.cause != Cause::Mode => Incident::Missed,
+        _ => return None,
+    };
+    let (workflow, slot, first_slot) = (row.workflow.clone(), Some(row.last_slot()), row.first_slot());
+    Some(Trouble {
+        incident,
+        workflow,
+        tenant: None,
+        slot,
+        first_slot,
+        reason: row.reason(),
+        lineage: Lineage::default(),
+    })
+}
+
+/// Which slots are spent, among some that were asked about.
+pub struct Spent {
+    rows: HashSet<(String, String, Time)>,
+    /// Nobody can tell any more, so all slots in these spans count as spent.
+    pub pruned: HashMap<String, PrunedRow>,
+}
+
+impl Spent {
+    pub fn among<'a>(tx: &mut Tx<'_>, slots: impl Iterator<Item = (&'a TriggerRow, &'a DueSlot)>) -> Result<Self> {
+        let mut asked = Vec::new();
+        for (trigger, due) in slots {
+            asked.extend(due.moved().chain([&due.slot]).map(|slot| (trigger.workflow.as_str(), slot.at)));
+        }
+        let latest_pruned = tx.site()?.latest_pruned();
+        let old: Vec<_> = asked.iter().filter(|(_, at)| Some(*at) <= latest_pruned).map(|(id, _)| id).collect();
+        Ok(Self { pruned: if old.is_empty() { HashMap::new() } else { tx.pruned(old)? }, rows: tx.spent(&asked)? })
+    }
+
+    fn has(&self, trigger: &TriggerRow, at: Time) -> bool {
+        self.pruned.get(&trigger.workflow).is_some_and(|span| span.meets(at, at))
+            || (!self.rows.is_empty() && self.rows.contains(&(trigger.workflow.clone(), trigger.id.clone(), at)))
+    }
+
+    /// Whether it has not started, neither here nor where an earlier calendar put it.
+    pub fn leaves(&self, trigger: &TriggerRow, due: &DueSlot) -> bool {
+        !self.has(trigger, due.slot.at) && due.sources.iter().any(|source| !self.has(trigger, source.at))
+    }
+}
+
+/// The slots that one transaction deals with.
+pub struct Claims {
+    pub spent: Spent,
     admission: Admission,
-    spent: HashSet<(String, String, Time)>,
-    claimed: Claimed,
+    ledger: Vec<LedgerRow>,
 }
 
 impl Claims {
-    /// Gives why the rest of the plan must wait, if it must.
-    fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, plan: Plan) -> Result<Option<String>> {
-        self.claimed.ledger.extend(plan.missed.map(|missed| LedgerRow::missed(trigger, missed)));
-        trigger.move_to(plan.cursor);
-        for slot in plan.due {
-            // A cursor that was pulled back meets slots again. They have their row.
-            if self.spent.is_empty() || !self.spent.contains(&(trigger.workflow.clone(), trigger.id.clone(), slot.at)) {
-                let row = self.start(tx, trigger, slot)?;
-                // `all` promises every slot, so its backlog waits for room and spends nothing.
-                if row.cause == Cause::Limit && trigger.start.0.on_missed == OnMissed::All {
-                    return Ok(Some(format!("its backlog waits, because {}", row.reason())));
+    pub fn open<'a>(
+        tx: &mut Tx<'_>,
+        slots: impl Iterator<Item = (&'a TriggerRow, &'a DueSlot)> + Clone,
+    ) -> Result<Self> {
+        let admission = Admission::open(tx, slots.clone().map(|(trigger, _)| &trigger.workflow))?;
+        Ok(Self { spent: Spent::among(tx, slots)?, admission, ledger: Vec::new() })
+    }
+
+    /// Gives why the rest of the course must wait, if it must.
+    fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, course: &Course) -> Result<Option<String>> {
+        if let Some(missed) = course.missed {
+            let is_in_pause =
+                tx.site()?.last_pause().is_some_and(|it| (it.from..=it.to.unwrap_or(0)).contains(&missed.to.at.0));
+            let cause = if is_in_pause && missed.cause != Cause::Mode { Cause::Paused } else { missed.cause };
+            self.ledger.push(LedgerRow::missed(trigger, Missed { cause, ..missed }));
+        }
+        trigger.move_to(course.cursor);
+        for due in &course.due {
+            if self.spent.leaves(trigger, due) {
+                match self.admit(tx, trigger, NewInstance::for_slot(&trigger.id, &trigger.start.0, due))? {
+                    // `all` promises every slot, so its backlog waits for room and spends nothing.
+                    Err(refusal) if refusal.cause == Cause::Limit && trigger.start.0.on_missed == OnMissed::All => {
+                        return Ok(Some(format!("its backlog waits, because {}", refusal.reason())));
+                    }
+                    admitted => self.spend(trigger, due, Cause::Due, admitted),
                 }
-                self.claimed.ledger.push(row);
+            // Otherwise it has its row: a cursor that was pulled back meets slots again, and so does a backfill's.
+            } else if !self.spent.has(trigger, due.slot.at) {
+                self.spend(trigger, due, Cause::Due, Err(Refusal { cause: Cause::Spent, detail: named(&due.sources) }));
             }
-            trigger.move_to(plan.cursor.past(slot));
+            trigger.move_to(course.cursor.past(due.slot));
         }
         Ok(None)
     }
 
-    fn start(&mut self, tx: &mut Tx<'_>, trigger: &TriggerRow, slot: Slot) -> Result<LedgerRow> {
-        let new = NewInstance::for_slot(&trigger.id, &trigger.start.0, slot);
-        let row = |outcome, cause, detail: Option<String>| LedgerRow {
-            detail,
-            ..LedgerRow::new(trigger, slot, outcome, cause)
-        };
-        Ok(match self.admission.admit(tx, &trigger.workflow, new)? {
-            Ok(instance) => LedgerRow { instance: Some(instance), ..row(Outcome::Started, Cause::Due, None) },
-            Err(Refusal::Twin(twin)) => row(Outcome::Skipped, Cause::Unique, Some(twin.to_string())),
-            Err(Refusal::Full(most)) => row(Outcome::Failed, Cause::Limit, Some(most.to_string())),
-        })
+    pub fn admit(&mut self, tx: &mut Tx<'_>, trigger: &TriggerRow, new: NewInstance) -> Result<Result<i64, Refusal>> {
+        self.admission.admit(tx, &trigger.workflow, new)
+    }
+
+    /// Spends the slot, and each instant that was moved to it.
+    pub fn spend(&mut self, trigger: &TriggerRow, due: &DueSlot, cause: Cause, admitted: Result<i64, Refusal>) {
+        let row = |slot, outcome, cause, detail| LedgerRow { detail, ..LedgerRow::new(trigger, slot, outcome, cause) };
+        let moved: Vec<_> = due.moved().copied().filter(|source| !self.spent.has(trigger, source.at)).collect();
+        let mark = |source: &Slot| row(*source, Outcome::Skipped, Cause::Moved, Some(due.slot.to_string()));
+        self.ledger.extend(moved.iter().map(mark));
+        self.ledger.push(match admitted {
+            Ok(instance) => {
+                let detail = (!moved.is_empty()).then(|| named(&moved));
+                LedgerRow { instance: Some(instance), ..row(due.slot, Outcome::Started, cause, detail) }
+            }
+            Err(Refusal { cause: Cause::Limit, detail }) => row(due.slot, Outcome::Failed, Cause::Limit, Some(detail)),
+            Err(Refusal { cause, detail }) => row(due.slot, Outcome::Skipped, cause, Some(detail)),
+        });
+    }
+
+    /// Gives the ledger rows that people see.
+    pub fn store(mut self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<LedgerRow>> {
+        tx.write_ledger(&mut self.ledger)?;
+        self.admission.store(tx, shared)?;
+        self.ledger.retain(|row| row.cause != Cause::Moved);
+        Ok(self.ledger)
+    }
+}
+
+fn named(slots: &[Slot]) -> String {
+    match slots {
+        [first, _, _, ..] => format!("{first} and {} more", slots.len() - 1),
+        few => few.iter().map(Slot::to_string).collect::<Vec<_>>().join(" and "),
     }
 }

@@ -1,5 +1,6 @@
 //! The drain: finds the triggers that are due, plans each outside any transaction, and claims the slots.
 
+pub mod backfill;
 mod claim;
 mod upkeep;
 
@@ -10,15 +11,16 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::registry::Registry;
-use crate::schedule::{Cursor, Policy, Schedule, Slots};
+use crate::runner::Shared;
+use crate::schedule::{Cursor, Plan, Policy, Schedule, Slots};
 use crate::source::one_line;
-use crate::store::{BATCH, LedgerRow, Outcome, Store, TriggerRow, blocking};
+use crate::store::{BATCH, LedgerRow, Outcome, TriggerRow, blocking};
 use crate::time::{Millis, Time};
-use claim::{Claimed, Planned};
+use claim::{Claimed, Course, Planned};
 pub use upkeep::{behind_clock, note_stamps};
 
 /// Counts of the ledger rows that a drain wrote.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Drained {
     pub started: u64,
     pub skipped: u64,
@@ -27,8 +29,7 @@ pub struct Drained {
 }
 
 pub struct Drain {
-    store: Arc<Store>,
-    registry: Arc<Registry>,
+    shared: Arc<Shared>,
     /// Triggers of other start types are left to a process that has them.
     kinds: Arc<[String]>,
     has_checked_stamps: AtomicBool,
@@ -43,13 +44,13 @@ struct Due {
 }
 
 impl Drain {
-    pub fn new(store: Arc<Store>, registry: Arc<Registry>) -> Self {
-        Self { kinds: registry.start_types().into(), store, registry, has_checked_stamps: AtomicBool::new(false) }
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { kinds: shared.registry.start_types().into(), shared, has_checked_stamps: AtomicBool::new(false) }
     }
 
     /// One whole drain, up to the time at which it began.
     pub async fn once(&self) -> Result<Drained> {
-        let _lock = self.store.lock_drain().await;
+        let _lock = self.shared.store.lock_drain().await;
         let (mut drained, mut due) = (Drained::default(), self.first_look().await?);
         while !due.triggers.is_empty() {
             let until = due.now;
@@ -65,21 +66,21 @@ impl Drain {
         if due.triggers.is_empty() {
             return Ok(due.next.map(|next| next - due.now));
         }
-        let _lock = self.store.lock_drain().await;
+        let _lock = self.shared.store.lock_drain().await;
         self.start(due, Some(up_since), &mut Drained::default()).await?;
         Ok(Some(Millis(0)))
     }
 
     async fn first_look(&self) -> Result<Due> {
         if !self.has_checked_stamps.load(Ordering::Relaxed) {
-            upkeep::check_stamps(&self.store, &self.registry).await?;
+            upkeep::check_stamps(&self.shared.store, &self.shared.registry).await?;
             self.has_checked_stamps.store(true, Ordering::Relaxed);
         }
         let due = self.look(None).await?;
         if !due.has_clock_gone_back {
             return Ok(due);
         }
-        for warning in self.store.write(upkeep::pull_back).await? {
+        for warning in self.shared.store.write(upkeep::pull_back).await? {
             tracing::warn!("{warning}");
         }
         self.look(None).await
@@ -87,9 +88,9 @@ impl Drain {
 
     async fn look(&self, until: Option<Time>) -> Result<Due> {
         let kinds = self.kinds.clone();
-        let look = self.store.read(move |tx| {
+        let look = self.shared.store.read(move |tx| {
             let now = until.unwrap_or(tx.now);
-            let next = tx.next_due(&kinds)?;
+            let next = if tx.site()?.is_paused() { None } else { tx.next_due(&kinds)? };
             let triggers =
                 if next.is_some_and(|next| next <= now) { tx.due_triggers(now, &kinds)? } else { Vec::new() };
             let has_clock_gone_back = tx.site()?.latest_cursor() > now + Cursor::LEEWAY;
@@ -99,15 +100,15 @@ impl Drain {
     }
 
     async fn start(&self, due: Due, up_since: Option<Time>, drained: &mut Drained) -> Result<()> {
-        let registry = self.registry.clone();
+        let (registry, shared) = (self.shared.registry.clone(), self.shared.clone());
         let plans = blocking(move || plan(&registry, due, up_since)).await;
-        let registry = self.registry.clone();
-        let Claimed { ledger, faults } = self.store.write(move |tx| claim::claim(tx, &registry, plans)).await?;
+        let Claimed { ledger, faults } = self.shared.store.write(move |tx| claim::claim(tx, &shared, plans)).await?;
         for (workflow, fault) in faults {
             tracing::error!(workflow, "{}", one_line(&fault));
         }
         for row in ledger {
             log(&row);
+            self.shared.meter.slot(&row);
             *match row.outcome {
                 Outcome::Started => &mut drained.started,
                 Outcome::Skipped => &mut drained.skipped,
@@ -124,13 +125,15 @@ fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Ti
     let most = BATCH.div_ceil(triggers.len());
     let plan_one = |trigger: TriggerRow| {
         let policy = Policy { on_missed: trigger.start.0.on_missed, grace: trigger.start.0.grace, up_since, most };
-        let plan = Schedule::of(registry, &trigger).and_then(|schedule| {
-            let plan = trigger.position().drain(&schedule, policy, now)?;
-            let next = schedule.next(plan.due.last().map_or(plan.cursor.at, |slot| slot.at))?.map(|slot| slot.at);
+        let course = Schedule::of(registry, &trigger).and_then(|schedule| {
+            let Plan { missed, cursor, due } = trigger.position().drain(&schedule, policy, now)?;
+            let next = schedule.next(due.last().map_or(cursor.at, |slot| slot.at))?.map(|slot| slot.at);
             // A plugin whose two answers disagree must not keep the drain spinning.
-            Ok((next.map(|next| if plan.due.is_empty() { next.max(now + Millis(1)) } else { next }), plan))
+            let next = next.map(|next| if due.is_empty() { next.max(now + Millis(1)) } else { next });
+            let due = due.into_iter().map(|slot| schedule.due(&trigger.workflow, slot)).collect::<Result<_, _>>()?;
+            Ok(Course { missed, cursor, due, next })
         });
-        Planned { trigger, plan, now }
+        Planned { trigger, course, now }
     };
     triggers.into_iter().map(plan_one).collect()
 }

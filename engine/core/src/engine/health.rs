@@ -1,15 +1,20 @@
 //! What needs an operator's attention.
 
 use super::Engine;
+use super::site::paused;
 use crate::access::Right;
+use crate::meter::Levels;
 use crate::registry::Registry;
 use crate::store::{Status, TriggerRow, Tx};
 use crate::time::Millis;
 use crate::view::{Health, PluginView};
-use crate::{Result, drain};
+use crate::{Error, Result, drain};
 
 /// A slot that has waited this long shows that nothing drains. It leaves room for a drain from system cron.
 const OVERDUE: Millis = Millis::seconds(15 * 60);
+/// The drain loop looks at the store every ten seconds at least.
+const DRAIN_STUCK: Millis = Millis::seconds(60);
+const STORE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 /// Of each kind of problem.
 const MOST_TOLD: usize = 20;
 
@@ -25,6 +30,7 @@ impl Engine {
                 store: shared.store.name(),
                 store_exists: shared.store.exists(),
                 rehearsal: shared.store.exists() && tx.site()?.is_rehearsal(),
+                paused: paused(tx)?,
                 versioning: settings.get("versioning")?,
                 timezone: settings.timezone,
                 zone_data: shared.registry.zones.data.clone(),
@@ -35,6 +41,28 @@ impl Engine {
             })
         });
         health.await
+    }
+
+    /// Whether this process can do its work. Anyone may ask, so an error says no more than which part fails.
+    pub async fn pulse(&self, drains_itself: bool) -> Result<()> {
+        let (store, meter) = (&self.shared.store, &self.shared.meter);
+        if !matches!(tokio::time::timeout(STORE_PATIENCE, store.read(|tx| tx.settings())).await, Ok(Ok(_))) {
+            return Err(Error::Store("the store does not answer".into()));
+        }
+        if meter.is_drain_failing() || (drains_itself && meter.age_of_last_drain() > DRAIN_STUCK) {
+            return Err(Error::Store("the drain is failing or stuck; see the log".into()));
+        }
+        Ok(())
+    }
+
+    /// As OpenMetrics text.
+    pub async fn metrics(&self) -> Result<String> {
+        let metrics = self.read(Right::ReadSite, |tx, shared| {
+            let overdue = tx.longest_due(&shared.registry.start_types())?.map_or(Millis(0), |(_, at)| tx.now - at);
+            let (workflows, unfinished) = (tx.count_workflows()?, tx.count_unfinished_by_status()?);
+            Ok(shared.meter.render(&Levels { workflows, unfinished, overdue, is_paused: tx.site()?.is_paused() }))
+        });
+        metrics.await
     }
 
     pub fn plugins(&self) -> Vec<PluginView> {
@@ -61,24 +89,50 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
              if the clock is right, run `downbeat disable {workflow}` and `downbeat enable {workflow}`"
         )
     };
-    let overdue = tx.longest_due(&kinds)?.filter(|(_, due_at)| now - *due_at > OVERDUE).map(|(workflow, due_at)| {
-        let due_at = due_at.on(&zone);
-        format!("a slot of `{workflow}` has waited since {due_at}; keep `downbeat run` up, or call `downbeat drain`")
+    let pause = paused(tx)?.map(|pause| {
+        let note = pause.note.map(|note| format!(" ({note})")).unwrap_or_default();
+        format!("the site is paused since {}{note}; `downbeat resume` ends that", pause.since.on(&zone))
     });
+    let stopped = tx.stopped_by_failures()?.into_iter().map(|row| {
+        let note = row.note.unwrap_or_default();
+        format!("workflow `{0}` was disabled after {note}; mend it, and `downbeat enable {0}`", row.id)
+    });
+    let overdue = tx.longest_due(&kinds)?.filter(|(_, due_at)| pause.is_none() && now - *due_at > OVERDUE).map(
+        |(workflow, due_at)| {
+            let due_at = due_at.on(&zone);
+            format!(
+                "a slot of `{workflow}` has waited since {due_at}; keep `downbeat run` up, or call `downbeat drain`"
+            )
+        },
+    );
     let suspended = tx.suspended_workflows()?.into_iter().map(|row| {
         let why = if std::path::Path::new(&row.file).exists() { "no longer holds it" } else { "is gone" };
         format!("workflow `{}` is suspended: {} {why}; bring it back, or `downbeat delete {0}`", row.id, row.file)
     });
     let broken = tx.broken_files()?.into_iter().filter_map(|file| Some(format!("not applied: {}", file.problem?)));
-    let kinds_of_problem: [Vec<String>; 6] = [
+    let kinds_of_problem: [Vec<String>; 9] = [
+        pause.into_iter().collect(),
         registry.problems.clone(),
         tx.troubled_triggers(&kinds)?.into_iter().map(troubled).collect(),
         drain::behind_clock(tx)?.into_iter().map(behind).collect(),
         overdue.into_iter().collect(),
         suspended.collect(),
         broken.collect(),
+        stopped.collect(),
+        mute_alerts(tx)?,
     ];
     Ok(kinds_of_problem.into_iter().flat_map(shortened).collect())
+}
+
+fn mute_alerts(tx: &mut Tx<'_>) -> Result<Vec<String>> {
+    let own = tx.alerts()?.into_iter().map(|(alert, id)| (alert.0, format!("workflow `{id}`")));
+    let alerts: Vec<_> = own.chain([(tx.settings()?.alert, "the site".into())]).filter(|it| !it.0.is_off()).collect();
+    let targets = tx.workflows_named(alerts.iter().map(|(alert, _)| &alert.workflow))?;
+    let can_start = |id: &str| targets.get(id).is_some_and(|row| row.is_active() && row.published.is_some());
+    let mute = alerts.into_iter().filter(|(alert, _)| !can_start(&alert.workflow)).map(|(alert, owner)| {
+        format!("the alert of {owner} cannot start: workflow `{}` is missing, disabled or unpublished", alert.workflow)
+    });
+    Ok(mute.collect())
 }
 
 fn shortened(mut problems: Vec<String>) -> Vec<String> {

@@ -1,21 +1,27 @@
 //! The one facade that the command line, the API and the pages all go through.
 
+mod backfill;
 mod health;
 mod instances;
 mod keys;
 mod running;
+mod site;
 mod slots;
+mod starting;
+mod timeline;
+mod why;
 mod workflows;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use downbeat_plugin_api::Zone;
 use tokio::sync::watch;
 
-pub use instances::{StartRequest, TestRequest};
 pub use keys::{KeyRequest, secret};
+pub use site::Copied;
 pub use slots::NextRequest;
+pub use starting::{StartRequest, TestRequest};
+pub use workflows::SaveRequest;
 
 use crate::access::{Caller, Right};
 use crate::drain::Drain;
@@ -27,7 +33,7 @@ use crate::store::{BATCH, Store, Tx};
 use crate::time::{Clock, Time};
 use crate::view::Page;
 use crate::workflow::check_name;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// Clones share everything. Each call is made on behalf of the caller, who at first is the owner.
 #[derive(Clone)]
@@ -41,21 +47,15 @@ pub struct Engine {
 impl Engine {
     /// A store that is not there is created by the first call that has something to keep. `None` keeps nothing.
     pub async fn open(store: Option<&Path>, registry: Registry, clock: Clock) -> Result<Self> {
-        // Only the scheme is repeated, since the rest may hold a password.
-        if let Some((scheme, _)) = store.and_then(|store| store.to_str()?.split_once("://")) {
-            return Err(Error::Invalid(format!(
-                "a `{scheme}://` store is not supported; name a file, such as `downbeat.db`"
-            )));
-        }
         Self::with(store, Arc::new(registry), Arc::new(Secrets::from_environment()), clock).await
     }
 
     async fn with(store: Option<&Path>, registry: Arc<Registry>, secrets: Arc<Secrets>, clock: Clock) -> Result<Self> {
         let zone = registry.zones.machine().unwrap_or_else(|| SiteSettings::default().timezone);
         let store = Arc::new(Store::open(store, clock, zone).await?);
-        let (opened_at, drain) = (store.read(|tx| Ok(tx.now)).await?, Drain::new(store.clone(), registry.clone()));
-        let shared = Arc::new(Shared { store, registry, secrets, definitions: Default::default() });
-        Ok(Self { shared, drain: Arc::new(drain), opened_at, caller: Caller::OWNER })
+        let (opened_at, (definitions, meter)) = (store.read(|tx| Ok(tx.now)).await?, Default::default());
+        let shared = Arc::new(Shared { store, registry, secrets, definitions, meter });
+        Ok(Self { drain: Arc::new(Drain::new(shared.clone())), shared, opened_at, caller: Caller::OWNER })
     }
 
     pub fn caller(&self) -> &Caller {
@@ -74,31 +74,6 @@ impl Engine {
     /// Wakes when any process has changed the store.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.shared.store.changes()
-    }
-
-    pub async fn settings(&self) -> Result<SiteSettings> {
-        self.read(Right::ReadSite, |tx, _| tx.settings()).await
-    }
-
-    /// The site's.
-    pub async fn zone(&self) -> Result<Zone> {
-        self.read(Right::Read, |tx, shared| shared.registry.zones.require(&tx.settings()?.timezone)).await
-    }
-
-    /// The store's name, if it has not been created.
-    pub fn absent_store(&self) -> Option<String> {
-        (!self.shared.store.exists()).then(|| self.shared.store.name())
-    }
-
-    /// Gives the value as it is stored.
-    pub async fn configure(&self, key: &str, value: &str) -> Result<String> {
-        self.caller.require(Right::Administer)?;
-        let (key, value) = (key.to_owned(), SiteSettings::tidy(key, value, &self.registry().zones)?);
-        self.create().await?;
-        self.write(Right::Administer, move |tx, shared| {
-            crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value)
-        })
-        .await
     }
 
     async fn read<T: Send + 'static>(&self, right: Right, work: impl Work<T>) -> Result<T> {
@@ -130,6 +105,16 @@ impl<T, F: FnOnce(&mut Tx<'_>, &Shared) -> Result<T> + Send + 'static> Work<T> f
 
 fn check_tenant(tenant: &str) -> Result<()> {
     check_name(tenant).map_err(|help| Error::Invalid(format!("`{tenant}` cannot be a tenant; {help}")))
+}
+
+/// A blank one counts as none.
+fn check_note(note: Option<String>) -> Result<Option<String>> {
+    match note.map(|note| note.trim().to_owned()).filter(|note| !note.is_empty()) {
+        Some(note) if note.len() > limits::NOTE_BYTES => {
+            Err(Error::Invalid(format!("a note has at most {} bytes", limits::NOTE_BYTES)))
+        }
+        note => Ok(note),
+    }
 }
 
 /// One page of a list. `fetch` gets where to begin, if not where the query says, and how many rows are wanted.

@@ -1,20 +1,28 @@
-//! Draining and running instances, once or for good.
+//! Draining, running instances and pruning, once or for good.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::Result;
 use crate::access::Right;
 use crate::drain::Drained;
 use crate::pace::{Outage, Shutdown, sleep};
+use crate::retention::Pruning;
 use crate::runner::{Reach, work};
 use crate::time::Millis;
 use crate::view::InstanceDetail;
+
+const BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
 
 impl Engine {
     /// Starts what is due. The instances are left queued.
     pub async fn drain(&self) -> Result<Drained> {
         self.caller.require(Right::Drain)?;
         self.create().await?;
-        self.drain.once().await
+        let drained = self.drain.once().await;
+        self.shared.meter.drain_ended(drained.is_ok());
+        drained
     }
 
     /// Runs instances until each has ended or parked.
@@ -22,9 +30,13 @@ impl Engine {
         work(self.shared.clone(), Reach::All, false, shutdown).await
     }
 
-    /// Runs one instance until it has ended or parked, or must wait for its turn.
+    /// Runs one instance, and those that it sets off, until each has ended or parked, or must wait for its turn.
     pub async fn run_instance(&self, id: i64, shutdown: Shutdown) -> Result<InstanceDetail> {
-        work(self.shared.clone(), Reach::Only(id), false, shutdown).await?;
+        let mut chain = VecDeque::from([id]);
+        while let Some(next) = chain.pop_front() {
+            work(self.shared.clone(), Reach::Only(next), false, shutdown.clone()).await?;
+            chain.extend(self.shared.store.read(move |tx| tx.woken_children(next)).await?);
+        }
         self.instance(id).await
     }
 
@@ -38,7 +50,9 @@ impl Engine {
         let (mut changes, mut outage) = (self.changes(), Outage::new("draining"));
         while !shutdown.is_closed() {
             changes.mark_unchanged();
-            let wait = match self.drain.batch(self.opened_at).await {
+            let batch = self.drain.batch(self.opened_at).await;
+            self.shared.meter.drain_ended(batch.is_ok());
+            let wait = match batch {
                 Ok(wait) => outage.end(wait.unwrap_or(Millis(i64::MAX))),
                 Err(error) => outage.go_on(&error),
             };
@@ -47,6 +61,29 @@ impl Engine {
                 () = sleep(wait) => {}
                 _ = changes.changed(), if !outage.is_on() => {}
             }
+        }
+    }
+
+    /// Prunes all that is older than the site keeps.
+    pub async fn prune(&self, shutdown: &Shutdown) -> Result<()> {
+        self.caller.require(Right::Drain)?;
+        let (mut pruning, mut began) = (Pruning::default(), Instant::now());
+        while !shutdown.is_closed() && pruning.batch(&self.shared.store).await? {
+            // It leaves the store to others for as long as it had it.
+            tokio::time::sleep(began.elapsed()).await;
+            began = Instant::now();
+        }
+        Ok(())
+    }
+
+    pub async fn keep_pruning(&self, shutdown: Shutdown) {
+        let mut outage = Outage::new("pruning");
+        while !shutdown.is_closed() {
+            match self.prune(&shutdown).await {
+                Ok(()) => outage.end(()),
+                Err(error) => _ = outage.go_on(&error),
+            }
+            let _ = tokio::time::timeout(BETWEEN_PRUNINGS, shutdown.closed()).await;
         }
     }
 }

@@ -1,15 +1,16 @@
 //! Slots to come, and what became of past ones.
 
+use super::backfill::require_own_slots;
 use super::{Engine, page};
 use crate::access::Right;
 use crate::registry::Registry;
-use crate::schedule::{Schedule, Slots};
+use crate::schedule::{Difference, Schedule, Slots, difference};
 use crate::source::Source;
-use crate::store::{LedgerQuery, LedgerRow, Tx, blocking};
-use crate::time::Time;
+use crate::store::{LedgerQuery, LedgerRow, TriggerRow, Tx, blocking};
+use crate::time::{Millis, Time};
 use crate::view::{ComingSlot, Page, SlotView};
-use crate::workflow::{DEFAULT_TENANT, Workflow};
-use crate::{Error, Result, limits};
+use crate::workflow::{Checked, Workflow};
+use crate::{Error, Result, catalog, limits};
 
 #[derive(Clone, Debug, Default)]
 pub struct NextRequest {
@@ -56,13 +57,31 @@ impl Engine {
         blocking(move || coming(&schedules(&registry, &checked.workflow, &zone, after)?, after, count)).await
     }
 
-    /// The ledger, newest first.
+    /// What saving a source would do to its workflow's slots. It is refused as the save would be.
+    pub async fn preview_save(&self, source: Source, count: usize) -> Result<(Checked, Vec<ComingSlot>)> {
+        let file = self.check_one(source, None).await?;
+        let preview = self.read(Right::Read, move |tx, shared| {
+            if let Some(report) = catalog::refuse_past(tx, &shared.registry, &file)? {
+                return Err(Error::Files(vec![report]));
+            }
+            let (zone, stored) = (tx.settings()?.timezone, tx.triggers_of([&file.workflow.id])?);
+            let is_kept = |old: &&TriggerRow| {
+                let mut new = file.workflow.triggers.iter();
+                new.any(|new| difference(&shared.registry, &old.start.0, &new.start, &zone) != Difference::Timing)
+            };
+            let anchor = stored.iter().find(is_kept).map_or(tx.now, |old| old.anchor);
+            let slots = coming(&schedules(&shared.registry, &file.workflow, &zone, anchor)?, tx.now, count)?;
+            Ok((file, slots))
+        });
+        preview.await
+    }
+
+    /// The ledger, latest slot first.
     pub async fn slots(&self, query: LedgerQuery) -> Result<Page<SlotView, i64>> {
         let list = self.read(Right::Read, move |tx, _| {
-            let tenant = tx.workflow_or_deleted(&query.workflow)?.tenant;
-            // The slots of a shared workflow start in one tenant, and speak of its instances.
-            if !tx.sees(Some(tenant.as_deref().unwrap_or(DEFAULT_TENANT))) {
-                return Ok(Page { items: Vec::new(), next: None });
+            match require_own_slots(tx, &query.workflow) {
+                Err(Error::Forbidden(_)) => return Ok(Page { items: Vec::new(), next: None }),
+                allowed => allowed?,
             }
             let fetch = |before: Option<_>, limit| {
                 tx.ledger(&LedgerQuery { before: before.or(query.before), limit, ..query.clone() })
@@ -89,13 +108,31 @@ pub(super) fn schedules(
 
 /// The first slots of all the triggers together.
 pub(super) fn coming(schedules: &[(String, Schedule)], after: Time, count: usize) -> Result<Vec<ComingSlot>> {
-    let next = |schedule: &Schedule, after| schedule.next(after).map_err(Error::Conflict);
+    coming_until(schedules, after, Time(i64::MAX), count)
+}
+
+pub(super) fn coming_until(
+    schedules: &[(String, Schedule)],
+    after: Time,
+    until: Time,
+    count: usize,
+) -> Result<Vec<ComingSlot>> {
+    let next =
+        |schedule: &Schedule, after| Ok(schedule.next(after).map_err(Error::Conflict)?.filter(|slot| slot.at <= until));
     let mut heads = schedules.iter().map(|(_, schedule)| next(schedule, after)).collect::<Result<Vec<_>>>()?;
-    let mut slots = Vec::new();
+    const HOUR: Millis = Millis::seconds(3600);
+    const DAY: Millis = Millis::seconds(86_400);
+    let (mut slots, mut previous) = (Vec::new(), vec![after; schedules.len()]);
     while slots.len() < count {
         let earliest = heads.iter().enumerate().filter_map(|(at, slot)| Some((at, (*slot)?))).min_by_key(|it| it.1.at);
         let Some((at, slot)) = earliest else { break };
-        slots.push(ComingSlot { trigger: schedules[at].0.clone(), slot });
+        let (trigger, schedule) = &schedules[at];
+        let midnight = slot.at - Millis((slot.at.0 + i64::from(slot.offset) * 1000).rem_euclid(DAY.0));
+        let earlier = std::mem::replace(&mut previous[at], slot.at);
+        // An hour's margin, since midnight itself was read at the slot's offset.
+        let around = [earlier, midnight - HOUR - Millis(1), midnight + DAY - Millis(1)];
+        let clock_change = around.iter().any(|at| schedule.on_its_clock(*at).offset != slot.offset);
+        slots.push(ComingSlot { clock_change, ..ComingSlot::new(trigger, slot) });
         heads[at] = if slots.len() < count { next(&schedules[at].1, slot.at)? } else { None };
     }
     Ok(slots)

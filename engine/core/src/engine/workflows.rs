@@ -1,41 +1,103 @@
 //! Checking, saving and managing workflows.
 
-use super::{Engine, page};
+use std::path::PathBuf;
+
+use super::{Engine, check_note, page};
 use crate::access::Right;
 use crate::catalog::{self, Entry, Listing, Saved, Synced};
 use crate::runner::Shared;
 use crate::source::{Report, Source};
-use crate::store::{DisabledBy, Tx, WorkflowQuery, WorkflowRow, blocking};
-use crate::view::{Page, VersionView, WorkflowView};
-use crate::workflow::Checked;
+use crate::store::{BATCH, DisabledBy, Tx, VersionHead, VersionRow, WorkflowQuery, WorkflowRow, blocking};
+use crate::view::{Graph, Page, VersionView, WorkflowView};
+use crate::workflow::{Checked, check_name};
 use crate::{Error, Result};
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SaveRequest {
+    pub allow_past: bool,
+    /// Refuses the save unless this is still the latest version. 0 stands for a new workflow.
+    pub base_version: Option<i64>,
+}
+
 impl Engine {
-    /// Reads each source as this site would, or as one in `timezone`.
+    /// Reads each source as this site would, or as one in `timezone`. A source can name files on the server.
     pub async fn check(
         &self,
         sources: impl IntoIterator<Item = Result<Source, Report>> + Send + 'static,
         timezone: Option<String>,
     ) -> Result<Vec<Result<Checked, Report>>> {
-        let (site_zone, now) = self.read(Right::Read, |tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
+        let (site_zone, now) = self.read(Right::Administer, |tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
         let registry = self.shared.registry.clone();
         blocking(move || catalog::check_all(sources, &registry, &timezone.unwrap_or(site_zone), now)).await
     }
 
-    pub(super) async fn check_one(&self, source: Source, timezone: Option<String>) -> Result<Checked> {
+    pub async fn check_one(&self, source: Source, timezone: Option<String>) -> Result<Checked> {
         self.check([Ok(source)], timezone).await?.remove(0).map_err(|report| Error::Files(vec![report]))
     }
 
-    /// Saves all of them, or none.
-    pub async fn apply(&self, files: Vec<Checked>, allow_past: bool) -> Result<Vec<Saved>> {
+    /// Text that comes in a request, as a source of that workflow. It keeps the folder and, unless `format` names
+    /// another, the format of the latest version.
+    pub async fn source(&self, id: &str, text: &str, format: Option<&str>) -> Result<Source> {
+        check_name(id).map_err(|help| Error::Invalid(format!("`{id}` cannot be a workflow's id; {help}")))?;
+        let name = id.to_owned();
+        let latest = self.read(Right::Administer, move |tx, _| match tx.workflows_named([&name])?.remove(&name) {
+            Some(row) if !row.deleted => Ok(Some(PathBuf::from(tx.version(&name, row.saved)?.path))),
+            _ => Ok(None),
+        });
+        let latest = latest.await?;
+        let kept = latest
+            .as_ref()
+            .filter(|it| self.registry().format_of(it).is_some())
+            .and_then(|it| it.extension()?.to_str());
+        let name = PathBuf::from(format!("{id}.{}", format.or(kept).unwrap_or("yaml")));
+        if self.registry().format_of(&name).is_none() || name.file_stem().is_none_or(|stem| stem != id) {
+            return Err(Error::Invalid("that format is not known; give `yaml`, `json` or `woml`".into()));
+        }
+        let source = Source::decode(&name, text.as_bytes()).map_err(|report| Error::Files(vec![report]))?;
+        let ending = name.extension().unwrap_or_default();
+        Ok(Source { path: latest.map_or(source.path.clone(), |path| path.with_extension(ending)), ..source })
+    }
+
+    /// Saves a [`source`](Self::source) as that workflow. Gives its warnings too.
+    pub async fn save(&self, id: &str, source: Source, request: SaveRequest) -> Result<(Saved, Report)> {
+        let file = self.check_one(source, None).await?;
+        if file.workflow.id != id {
+            let message = format!("the id is `{}`, but this is saved as `{id}`", file.workflow.id);
+            return Err(Error::Files(vec![file.refuse(
+                file.id_span,
+                message,
+                "an id cannot be changed; make them agree",
+            )]));
+        }
+        let warnings = Report::new(&file.source, file.warnings.clone());
+        Ok((self.apply(vec![file], request, |_| {}).await?.remove(0), warnings))
+    }
+
+    /// Saves all of them, or none. `progress` gets how many are done.
+    pub async fn apply(
+        &self,
+        files: Vec<Checked>,
+        request: SaveRequest,
+        progress: impl Fn(usize) + Send + 'static,
+    ) -> Result<Vec<Saved>> {
         self.caller.require(Right::Administer)?;
         self.create().await?;
         let apply = self.write(Right::Administer, move |tx, shared| {
-            let mut refused = Vec::new();
-            for file in files.iter().filter(|_| !allow_past) {
-                refused.extend(catalog::refuse_past(tx, &shared.registry, file)?);
+            let (mut refused, mut saved) = (Vec::new(), Vec::new());
+            for file in &files {
+                request.base_version.map(|base| catalog::refuse_stale(tx, &file.workflow.id, base)).transpose()?;
+                if !request.allow_past {
+                    refused.extend(catalog::refuse_past(tx, &shared.registry, file)?);
+                }
             }
-            if refused.is_empty() { catalog::save(tx, &shared.registry, &files) } else { Err(Error::Files(refused)) }
+            if !refused.is_empty() {
+                return Err(Error::Files(refused));
+            }
+            for batch in files.chunks(BATCH) {
+                saved.extend(catalog::save(tx, &shared.registry, batch)?);
+                progress(saved.len());
+            }
+            Ok(saved)
         });
         apply.await
     }
@@ -47,13 +109,7 @@ impl Engine {
     }
 
     pub async fn workflows(&self, query: WorkflowQuery) -> Result<Page<WorkflowView, String>> {
-        let list = self.read(Right::Read, move |tx, shared| {
-            let fetch =
-                |after: Option<_>, limit| tx.workflows(&WorkflowQuery { after: after.or(query.after.clone()), limit });
-            let Page { items, next } = page(query.limit, |row: &WorkflowRow| row.id.clone(), fetch)?;
-            Ok(Page { items: views(tx, shared, items)?, next })
-        });
-        list.await
+        self.read(Right::Read, move |tx, shared| list(tx, shared, &query)).await
     }
 
     pub async fn workflow(&self, id: &str) -> Result<WorkflowView> {
@@ -64,9 +120,18 @@ impl Engine {
         .await
     }
 
-    pub async fn set_enabled(&self, id: &str, enabled: bool) -> Result<WorkflowView> {
+    pub async fn enable(&self, id: &str) -> Result<WorkflowView> {
+        self.edit(id, |_, editor, entry| {
+            editor.set_disabled(entry, None, None);
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn disable(&self, id: &str, note: Option<String>) -> Result<WorkflowView> {
+        let note = check_note(note)?;
         self.edit(id, move |_, editor, entry| {
-            editor.set_disabled(entry, (!enabled).then_some(DisabledBy::Operator));
+            editor.set_disabled(entry, Some(DisabledBy::Operator), note);
             Ok(())
         })
         .await
@@ -111,29 +176,50 @@ impl Engine {
 
     /// The source of a version, or of the latest.
     pub async fn export(&self, id: &str, version: Option<i64>) -> Result<String> {
+        Ok(self.version(id, version).await?.source)
+    }
+
+    pub async fn graph(&self, id: &str, version: Option<i64>) -> Result<Graph> {
+        Ok(self.version(id, version).await?.definition.0.into())
+    }
+
+    async fn version(&self, id: &str, number: Option<i64>) -> Result<VersionRow> {
         let id = id.to_owned();
-        let export = self.read(Right::Read, move |tx, _| {
+        let version = self.read(Right::Read, move |tx, _| {
             let saved = tx.workflow_or_deleted(&id)?.saved;
-            Ok(tx.version(&id, version.unwrap_or(saved))?.source)
+            let version = tx.version(&id, number.unwrap_or(saved))?;
+            // A workflow can change hands.
+            let is_seen = tx.sees(version.definition.0.tenant.as_deref());
+            is_seen.then_some(version).ok_or_else(|| Error::Missing(format!("workflow `{id}` has no such version")))
         });
-        export.await
+        version.await
     }
 
     /// Newest first.
-    pub async fn versions(&self, id: &str) -> Result<Vec<VersionView>> {
+    pub async fn versions(&self, id: &str, before: Option<i64>, limit: usize) -> Result<Page<VersionView, i64>> {
         let id = id.to_owned();
         let versions = self.read(Right::Read, move |tx, _| {
             let published = tx.workflow_or_deleted(&id)?.published;
-            let view = |row: crate::store::VersionHead| VersionView {
+            let view = |row: VersionHead| VersionView {
                 version: row.number,
                 saved_at: row.saved_at,
                 published: published == Some(row.number),
                 file: row.path,
             };
-            Ok(tx.versions(&id)?.into_iter().map(view).collect())
+            let fetch = |later: Option<_>, limit| tx.versions(&id, later.or(before).unwrap_or(i64::MAX), limit);
+            let Page { items, next } = page(limit, |row: &VersionHead| row.number, fetch)?;
+            Ok(Page { items: items.into_iter().map(view).collect(), next })
         });
         versions.await
     }
+}
+
+pub(super) fn list(tx: &mut Tx<'_>, shared: &Shared, query: &WorkflowQuery) -> Result<Page<WorkflowView, String>> {
+    let fetch = |after: Option<_>, limit| {
+        tx.workflows(&WorkflowQuery { after: after.or(query.after.clone()), limit, ..query.clone() })
+    };
+    let Page { items, next } = page(query.limit, |row: &WorkflowRow| row.id.clone(), fetch)?;
+    Ok(Page { items: views(tx, shared, items)?, next })
 }
 
 fn views(tx: &mut Tx<'_>, shared: &Shared, rows: Vec<WorkflowRow>) -> Result<Vec<WorkflowView>> {

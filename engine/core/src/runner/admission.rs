@@ -1,105 +1,191 @@
-//! The one way in for an instance, whether a slot or a person starts it.
+//! The one way in for an instance, whatever starts it.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::{Shared, release_held};
+use crate::schedule::{Cause, DueSlot};
 use crate::source::digest;
-use crate::store::{AT_ONCE, InstanceRow, Json, Status, Tx, WorkflowRow};
-use crate::time::Slot;
-use crate::workflow::{DEFAULT_TENANT, Data, Start};
+use crate::store::{AT_ONCE, InstanceRow, Json, Origin, Status, Tx, WorkflowRow};
+use crate::time::{Millis, Slot};
+use crate::workflow::{DEFAULT_TENANT, Data, Overlap, Start};
 use crate::{Error, Result};
 
 pub struct NewInstance {
+    pub origin: Origin,
     /// `None` is the workflow's own.
     pub tenant: Option<String>,
     pub trigger: Option<String>,
-    /// The slot, or the time of a start by hand, on the schedule's clock.
+    /// The slot, or else the time of the start, on the schedule's clock.
     pub time: Slot,
-    pub is_slot: bool,
+    pub previous_slot: Option<Slot>,
     pub data: Data,
     pub unique: bool,
+    pub overlap: Overlap,
+    /// From `time`.
+    pub delay: Millis,
+    /// How many of its backfill may be under way at once, or 0.
+    pub backfill: u32,
+    pub lineage: Lineage,
 }
 
-impl NewInstance {
-    pub fn for_slot(trigger: &str, start: &Start, slot: Slot) -> Self {
-        let data = start.slot_variable.iter().map(|name| (name.clone(), slot.to_string().into())).collect();
-        Self { tenant: None, trigger: Some(trigger.into()), time: slot, is_slot: true, data, unique: start.unique }
+/// The instances that led to one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lineage {
+    pub parent: Option<i64>,
+    pub depth: u32,
+    pub hushed: bool,
+}
+
+impl Lineage {
+    pub fn after(parent: &InstanceRow) -> Self {
+        Self { parent: Some(parent.id), depth: parent.depth + 1, hushed: parent.hushed }
     }
 }
 
-pub enum Refusal {
-    /// That instance is unfinished, and has equal start data.
-    Twin(i64),
-    /// The workflow has `max_unfinished` instances, which is this many.
-    Full(u32),
+impl NewInstance {
+    pub fn new(origin: Origin, time: Slot, data: Data) -> Self {
+        let (tenant, trigger, previous_slot, unique, overlap, delay, backfill, lineage) = Default::default();
+        Self { origin, tenant, trigger, time, previous_slot, data, unique, overlap, delay, backfill, lineage }
+    }
+
+    pub fn for_slot(trigger: &str, start: &Start, due: &DueSlot) -> Self {
+        let data = start.slot_variable.iter().map(|name| (name.clone(), due.slot.to_string().into())).collect();
+        Self {
+            trigger: Some(trigger.into()),
+            previous_slot: due.previous,
+            unique: start.unique,
+            overlap: start.overlap,
+            delay: due.delay,
+            ..Self::new(Origin::Slot, due.slot, data)
+        }
+    }
+
+    /// A backfill is asked to start every slot, so where a rule would skip one or cancel another, it waits instead.
+    pub fn in_backfill(self, at_once: u32) -> Self {
+        let is_exclusive = self.overlap != Overlap::Allow || (self.unique && self.data.is_empty());
+        let overlap = if is_exclusive && at_once == 1 { Overlap::Queue } else { Overlap::Allow };
+        Self { origin: Origin::Backfill, unique: false, overlap, delay: Millis(0), backfill: at_once, ..self }
+    }
+}
+
+pub struct Refusal {
+    pub cause: Cause,
+    /// The instance or the limit that stands in the way.
+    pub detail: String,
+}
+
+impl Refusal {
+    fn of<T>(cause: Cause, detail: impl ToString) -> Result<Result<T, Self>> {
+        Ok(Err(Self { cause, detail: detail.to_string() }))
+    }
+
+    pub fn reason(&self) -> String {
+        self.cause.reason(&self.detail)
+    }
 }
 
 struct Queue {
     workflow: WorkflowRow,
-    held: u64,
-    going: u64,
-    /// Whether it had unfinished instances before this admission.
-    has_stored: bool,
+    unfinished: u64,
+    /// How many of those are not in the store yet.
+    unstored: u64,
 }
 
 pub struct Admission {
     most: u32,
+    site_late_after: Option<Millis>,
     queues: HashMap<String, Queue>,
-    first_id: i64,
+    next_id: i64,
     rows: Vec<InstanceRow>,
     /// The new instances, by workflow and data key.
     admitted: HashMap<(String, String), i64>,
+    /// For each workflow and tenant, the latest instance that replaces those before it.
+    replacing: HashMap<(String, String), i64>,
 }
 
 impl Admission {
     pub fn open(tx: &mut Tx<'_>, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let empty = |(id, workflow)| (id, Queue { workflow, held: 0, going: 0, has_stored: false });
+        let empty = |(id, workflow)| (id, Queue { workflow, unfinished: 0, unstored: 0 });
         let mut queues: HashMap<String, _> = tx.workflows_named(workflows)?.into_iter().map(empty).collect();
-        for (workflow, is_held, count) in tx.count_unfinished(queues.keys())? {
-            queues.entry(workflow).and_modify(|queue| {
-                *if is_held { &mut queue.held } else { &mut queue.going } = count;
-                queue.has_stored = true;
-            });
+        for (workflow, count) in tx.count_unfinished(queues.keys())? {
+            queues.entry(workflow).and_modify(|queue| queue.unfinished = count);
         }
-        let (most, first_id) = (tx.settings()?.max_unfinished, tx.take_numbers("instance", 0)?);
-        Ok(Self { most, queues, first_id, rows: Vec::new(), admitted: HashMap::new() })
+        let (settings, next_id) = (tx.settings()?, tx.take_numbers("instance", 0)?);
+        let (most, site_late_after) = (settings.max_unfinished, settings.alert.late_after);
+        let (rows, admitted, replacing) = Default::default();
+        Ok(Self { most, site_late_after, queues, next_id, rows, admitted, replacing })
+    }
+
+    pub fn workflow(&self, id: &str) -> Option<&WorkflowRow> {
+        self.queues.get(id).map(|queue| &queue.workflow)
     }
 
     /// Gives the id of the new instance, which runs the published version.
     pub fn admit(&mut self, tx: &mut Tx<'_>, workflow: &str, new: NewInstance) -> Result<Result<i64, Refusal>> {
+        let looks_at_others = matches!(new.overlap, Overlap::Skip | Overlap::QueueOne);
+        if looks_at_others && self.queues.get(workflow).is_some_and(|queue| queue.unstored > 0) {
+            self.flush(tx)?;
+        }
         let found = self.queues.get_mut(workflow).and_then(|queue| Some((queue.workflow.published?, queue)));
         let Some((version, queue)) = found else {
             return Err(Error::Conflict(format!("workflow `{workflow}` was never published; `downbeat publish` it")));
         };
         let tenant = new.tenant.or_else(|| queue.workflow.tenant.clone()).unwrap_or_else(|| DEFAULT_TENANT.into());
-        let key = (workflow.to_owned(), data_key(&tenant, &new.data));
+        let (key, has_stored) =
+            ((workflow.to_owned(), data_key(&tenant, &new.data)), queue.unfinished > queue.unstored);
         if new.unique {
-            let stored = if queue.has_stored { tx.unfinished_twin(workflow, &key.1)? } else { None };
+            let stored = if has_stored { tx.unfinished_twin(workflow, &key.1)? } else { None };
             if let Some(twin) = stored.or_else(|| self.admitted.get(&key).copied()) {
-                return Ok(Err(Refusal::Twin(twin)));
+                return Refusal::of(Cause::Unique, twin);
             }
         }
-        if queue.held + queue.going >= self.most.into() {
-            return Ok(Err(Refusal::Full(self.most)));
+        let in_the_way = match new.overlap {
+            Overlap::Skip if has_stored => tx.any_unfinished(workflow, &tenant)?,
+            Overlap::QueueOne if has_stored => tx.any_held(workflow, &tenant)?,
+            _ => None,
+        };
+        if let Some(other) = in_the_way {
+            return Refusal::of(Cause::Overlap, other);
         }
-        let held = queue.workflow.concurrency.is_some_and(|most| queue.held > 0 || queue.going >= most.into());
-        *if held { &mut queue.held } else { &mut queue.going } += 1;
-        let id = self.first_id + self.rows.len() as i64;
+        if queue.unfinished >= self.most.into() {
+            return Refusal::of(Cause::Limit, self.most);
+        }
+        // When in doubt it is held, and the queue decides once it is stored.
+        let alone = matches!(new.overlap, Overlap::Queue | Overlap::QueueOne | Overlap::Replace);
+        let room = if alone || new.backfill > 0 { Some(1) } else { queue.workflow.concurrency };
+        let (id, held) = (self.next_id, room.is_some_and(|room| queue.unfinished >= room.into()));
+        if new.overlap == Overlap::Replace && queue.unfinished > 0 {
+            self.replacing.insert((workflow.into(), tenant.clone()), id);
+        }
+        (self.next_id, queue.unfinished, queue.unstored) = (id + 1, queue.unfinished + 1, queue.unstored + 1);
+        let not_before = if new.delay > Millis(0) { new.time.at + new.delay } else { AT_ONCE };
+        let late_after = queue.workflow.alert.as_ref().map_or(self.site_late_after, |alert| alert.0.late_after);
+        let late_after = late_after.filter(|_| !new.lineage.hushed && new.origin != Origin::Backfill);
         self.rows.push(InstanceRow {
             id,
             workflow: workflow.into(),
             version,
             tenant,
             trigger: new.trigger,
-            slot: new.is_slot.then_some(new.time.at),
+            slot: matches!(new.origin, Origin::Slot | Origin::Backfill).then_some(new.time.at),
             clock_offset: new.time.offset,
+            previous_slot: new.previous_slot.map(|slot| slot.to_string()),
+            origin: new.origin,
+            parent: new.lineage.parent,
+            depth: new.lineage.depth,
+            hushed: new.lineage.hushed,
+            alone,
+            backfill: new.backfill,
+            not_before,
             data_key: key.1.clone(),
             created_at: tx.now,
             status: Status::Queued,
             held,
             blocked: false,
-            wake_at: (!held).then_some(AT_ONCE),
+            wake_at: (!held).then_some(not_before),
+            late_at: late_after.map(|late_after| new.time.at + new.delay + late_after),
             started_at: None,
             ended_at: None,
             error: None,
@@ -111,21 +197,24 @@ impl Admission {
         Ok(Ok(id))
     }
 
-    pub fn store(self, tx: &mut Tx<'_>) -> Result<()> {
-        tx.take_numbers("instance", self.rows.len())?;
-        tx.insert(&self.rows)
-    }
-}
-
-/// Lets held instances of these workflows go, as far as each one's `concurrency` has room.
-pub fn release_held(tx: &mut Tx<'_>, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
-    let holding = tx.holding(workflows)?;
-    if !holding.is_empty() {
-        for (id, row) in tx.workflows_named(holding)? {
-            tx.release_held(&id, row.concurrency.map_or(usize::MAX, |most| most as usize))?;
+    fn flush(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+        let rows = std::mem::take(&mut self.rows);
+        tx.take_numbers("instance", rows.len())?;
+        tx.insert(&rows)?;
+        for row in &rows {
+            self.queues.get_mut(&row.workflow).into_iter().for_each(|queue| queue.unstored = 0);
         }
+        release_held(tx, rows.iter().filter(|row| row.held).map(|row| &row.workflow))
     }
-    Ok(())
+
+    pub fn store(mut self, tx: &mut Tx<'_>, shared: &Shared) -> Result<()> {
+        self.flush(tx)?;
+        for ((workflow, tenant), newest) in self.replacing {
+            let earlier = tx.unfinished_before(&workflow, &tenant, newest)?;
+            super::orders::cancel_all(tx, shared, earlier, Some(newest))?;
+        }
+        Ok(())
+    }
 }
 
 /// It is stored, so how it is made must never change.

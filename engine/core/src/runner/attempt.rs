@@ -1,7 +1,7 @@
 //! One attempt of a step, from its lease to how it ended. It runs outside any transaction.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -57,7 +57,7 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
         }
         return Finished { key, end: End::Interrupted("its engine died or stalled"), output: None };
     }
-    let output = Output::new(shared.secrets.clone());
+    let (output, began) = (Output::new(shared.secrets.clone()), Instant::now());
     let end = match (step, action) {
         (Some(step), Action::Step { config, .. }) => {
             let tie = Arc::new(Tie { shared: shared.clone(), lease, tenant: job.tenant.clone() });
@@ -65,6 +65,7 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
         }
         _ => Err(StepError::lasting(format!("this build has no step type `{}`", action.kind()))),
     };
+    shared.meter.step_ended(action.kind(), end.is_ok(), began.elapsed());
     let storable = |value| {
         let masked = shared.secrets.mask_value(value);
         limits::to_json(&masked, limits::VALUE_BYTES).map(|_| masked)
@@ -138,8 +139,8 @@ impl Tie {
         writes: bool,
         work: impl FnOnce(&mut Tx<'_>, LeaseRow) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (key, worker, store) = (self.lease.key(), self.lease.worker, &self.shared.store);
-        let work = move |tx: &mut Tx<'_>| match tx.lease(key, worker)? {
+        let (key, worker, store) = (self.lease.key(), self.lease.worker.clone(), &self.shared.store);
+        let work = move |tx: &mut Tx<'_>| match tx.lease(key, &worker)? {
             Some(lease) => work(tx, lease),
             None => Err(Error::Conflict("this attempt has lost its lease".into())),
         };

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Shared;
 use super::attempt::{End, Finished, Job};
 use super::definitions::Definition;
 use super::progress::{Progress, State};
+use super::streaks::{self, Verdict};
 use super::values::Reader;
+use super::{Shared, Trouble};
 use crate::Result;
 use crate::store::{
     AT_ONCE, AttemptEnd, AttemptKey, AttemptOutcome, AttemptOutput, AttemptRow, InstanceRow, Json, ProgressRow, Status,
     Tx,
 };
 use crate::time::{Millis, Time};
-use crate::workflow::{Role, Workflow};
+use crate::workflow::{Incident, Role, Workflow};
 
 /// What a transaction has to store, gathered so that it goes in batches.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Writes {
     outputs: Vec<AttemptOutput>,
     /// The workflows that may have room for a held instance.
     freed: Vec<String>,
+    troubles: Vec<Trouble>,
+    verdicts: Vec<Verdict>,
     /// The running attempts that must stop, each as instance and node.
     pub stops: Vec<(i64, usize)>,
     pub ended: Vec<Ended>,
@@ -43,12 +46,14 @@ pub struct Ended {
 }
 
 impl Writes {
-    pub fn store(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+    pub fn store(&mut self, tx: &mut Tx<'_>, shared: &Shared) -> Result<()> {
         tx.update(&std::mem::take(&mut self.instances))?;
         tx.insert(&std::mem::take(&mut self.attempts))?;
         tx.update(&std::mem::take(&mut self.ends))?;
         tx.update(&std::mem::take(&mut self.outputs))?;
-        if self.freed.is_empty() { Ok(()) } else { super::release_held(tx, std::mem::take(&mut self.freed)) }
+        super::release_held(tx, std::mem::take(&mut self.freed))?;
+        super::raise(tx, shared, std::mem::take(&mut self.troubles))?;
+        streaks::count(tx, shared, std::mem::take(&mut self.verdicts))
     }
 }
 
@@ -126,6 +131,7 @@ impl<'a, 't> Instance<'a, 't> {
             outcome: AttemptOutcome::Running,
             started_at: self.tx.now,
             ended_at: None,
+            pruned: false,
             error: None,
             value: None,
             output: None,
@@ -170,7 +176,14 @@ impl<'a, 't> Instance<'a, 't> {
             row.started_at.get_or_insert(now);
         }
         if has_ended {
-            (row.ended_at, row.wake_at, row.held) = (Some(now), None, false);
+            (row.ended_at, row.wake_at, row.late_at, row.held) = (Some(now), None, None, false);
+            let has_failed = status == Status::Failed;
+            let failure = error.clone().filter(|_| has_failed);
+            writes.troubles.extend(failure.and_then(|error| Trouble::of(Incident::Failed, &row, error)));
+            writes.verdicts.extend(workflow.pause_after.filter(|_| status != Status::Cancelled).map(|pause_after| {
+                let (workflow, tenant) = (row.workflow.clone(), row.tenant.clone());
+                Verdict { workflow, tenant, instance: row.id, has_failed, pause_after }
+            }));
             let (workflow, took) = (row.workflow.clone(), now - row.started_at.unwrap_or(now));
             writes.freed.push(workflow.clone());
             writes.ended.push(Ended { instance: row.id, workflow, status, error: error.clone(), took });

@@ -24,7 +24,7 @@ impl Lookout {
     pub fn lapsed<'a>(
         &mut self,
         leases: impl Iterator<Item = &'a LeaseRow>,
-        presence: impl Fn(i64) -> Presence,
+        presence: impl Fn(&str) -> Presence,
         now: Time,
         steady: Instant,
     ) -> Vec<AttemptKey> {
@@ -36,7 +36,7 @@ impl Lookout {
             let unchanged = before.get(&lease.key()).filter(|(renewed_at, _)| *renewed_at == lease.renewed_at);
             let since = unchanged.map_or(steady, |(_, since)| *since);
             self.seen.insert(lease.key(), (lease.renewed_at, since));
-            match *presences.entry(lease.worker).or_insert_with(|| presence(lease.worker)) {
+            match *presences.entry(lease.worker.clone()).or_insert_with(|| presence(&lease.worker)) {
                 Presence::Gone => true,
                 Presence::Unknown if !was_away && now - lease.renewed_at > LONG_SILENCE => true,
                 _ => steady - since >= STALL,
@@ -63,7 +63,7 @@ mod tests {
                 node: 0,
                 number: 1,
                 workflow: "job".into(),
-                worker: 7,
+                worker: "other".into(),
                 renewed_at: Time(renewed_at(*second) as i64 * 1000),
                 stopping: false,
                 recovering: false,

@@ -15,8 +15,8 @@ fn unfinished(tx: &mut Tx<'_>, id: i64) -> Result<InstanceRow> {
     }
 }
 
-fn store(tx: &mut Tx<'_>, mut writes: Writes) -> Result<()> {
-    writes.store(tx)?;
+fn store(tx: &mut Tx<'_>, shared: &Shared, mut writes: Writes) -> Result<()> {
+    writes.store(tx, shared)?;
     if !writes.stops.is_empty() {
         let mut leases = tx.leases()?;
         leases.retain(|lease| writes.stops.contains(&(lease.instance, lease.node)));
@@ -28,6 +28,7 @@ fn store(tx: &mut Tx<'_>, mut writes: Writes) -> Result<()> {
 
 /// `step` names the wait, which it must if there are several.
 pub fn signal(tx: &mut Tx<'_>, shared: &Shared, id: i64, step: Option<&str>, data: Value) -> Result<()> {
+    super::raise_late(tx, shared)?;
     let (row, mut writes) = (unfinished(tx, id)?, Writes::default());
     let status = row.status;
     let mut instance = Instance::open(tx, shared, &mut writes, row)?;
@@ -54,18 +55,25 @@ pub fn signal(tx: &mut Tx<'_>, shared: &Shared, id: i64, step: Option<&str>, dat
     instance.signal(*node, *since, data);
     instance.settle()?;
     instance.close(false)?;
-    store(tx, writes)
+    store(tx, shared, writes)
 }
 
 pub fn cancel(tx: &mut Tx<'_>, shared: &Shared, id: i64) -> Result<()> {
-    let (row, mut writes) = (unfinished(tx, id)?, Writes::default());
-    let mut instance = Instance::open(tx, shared, &mut writes, row)?;
-    instance.progress.cancel();
-    instance.close(false)?;
-    store(tx, writes)
+    cancel_all(tx, shared, vec![id], None)
 }
 
-/// It joins its workflow's queue again, so `concurrency` still holds.
+pub(super) fn cancel_all(tx: &mut Tx<'_>, shared: &Shared, ids: Vec<i64>, replaced_by: Option<i64>) -> Result<()> {
+    let mut writes = Writes::default();
+    for id in ids {
+        let row = unfinished(tx, id)?;
+        let mut instance = Instance::open(tx, shared, &mut writes, row)?;
+        instance.progress.cancel(replaced_by);
+        instance.close(false)?;
+    }
+    store(tx, shared, writes)
+}
+
+/// It joins its workflow's queue again, so `concurrency` and `overlap` still hold.
 pub fn retry(tx: &mut Tx<'_>, id: i64) -> Result<()> {
     let mut row = tx.instance(id)?;
     if row.status != Status::Failed {
@@ -73,7 +81,7 @@ pub fn retry(tx: &mut Tx<'_>, id: i64) -> Result<()> {
     }
     row.progress.0.resume();
     let workflow = tx.workflow_or_deleted(&row.workflow)?;
-    let held = workflow.concurrency.is_some();
+    let held = workflow.concurrency.is_some() || row.alone;
     let wake_at = (!held).then_some(AT_ONCE);
     tx.update(&[ProgressRow { status: Status::Queued, held, wake_at, ended_at: None, error: None, ..row.into() }])?;
     super::release_held(tx, [workflow.id])

@@ -52,6 +52,8 @@ enum Halt {
     Failed(String),
     TimedOut(String),
     Cancelled,
+    /// By that instance, under `overlap: replace`.
+    Replaced(i64),
 }
 
 /// A time as a number, where a view would show text.
@@ -64,6 +66,7 @@ pub trait Values {
     /// Whether a flow out of `from` is taken.
     fn holds(&mut self, from: Option<usize>, when: &Condition) -> Result<Result<bool, String>>;
 
+    /// Does the work of a node that needs no worker.
     fn evaluate(&mut self, node: usize) -> Result<Result<Value, String>>;
 
     /// Records an attempt that needed no worker.
@@ -121,7 +124,7 @@ impl Progress {
             (_, Action::Passthrough | Action::End) => self.nodes[node].0 = State::Completed,
             (_, Action::Wait(_)) => self.nodes[node].0 = State::Waiting(now),
             (_, Action::Step { .. }) => self.nodes[node].0 = State::Ready,
-            (_, Action::Formula { .. }) => {
+            (_, Action::Formula { .. } | Action::Emit { .. }) => {
                 let end = values.evaluate(node)?;
                 self.conclude(workflow, node, values, now, end);
             }
@@ -219,13 +222,14 @@ impl Progress {
     pub fn stop_reason(&self) -> &str {
         match &self.halt {
             Some(Halt::Cancelled) => "the instance was cancelled",
+            Some(Halt::Replaced(_)) => "a later slot replaced the instance",
             Some(Halt::TimedOut(_)) => "the workflow's timeout is up",
             _ => "another step of its group failed",
         }
     }
 
-    pub fn cancel(&mut self) {
-        self.halt = Some(Halt::Cancelled);
+    pub fn cancel(&mut self, replaced_by: Option<i64>) {
+        self.halt = Some(replaced_by.map_or(Halt::Cancelled, Halt::Replaced));
     }
 
     pub fn is_halted(&self) -> bool {
@@ -242,7 +246,7 @@ impl Progress {
         }
     }
 
-    /// Gives the status, and the error of an instance that failed. Once it has ended, nothing is left waiting.
+    /// Gives the status, and why an instance failed or was replaced. Once it has ended, nothing is left waiting.
     pub fn sum_up(&mut self, workflow: &Workflow, now: Time) -> (Status, Option<String>) {
         let is_under_way = |node| match self.state(node) {
             State::Running => true,
@@ -269,6 +273,7 @@ impl Progress {
         match &self.halt {
             None => (Status::Completed, None),
             Some(Halt::Cancelled) => (Status::Cancelled, None),
+            Some(Halt::Replaced(by)) => (Status::Cancelled, Some(format!("replaced by instance {by}"))),
             Some(Halt::Failed(error) | Halt::TimedOut(error)) => (Status::Failed, Some(error.clone())),
         }
     }

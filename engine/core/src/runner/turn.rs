@@ -16,7 +16,7 @@ use crate::time::Millis;
 /// What a worker knows when its turn begins.
 #[derive(Clone)]
 pub struct Turn {
-    pub worker: i64,
+    pub worker: String,
     pub reach: Reach,
     /// It is shutting down, and takes on nothing.
     pub is_closing: bool,
@@ -40,21 +40,24 @@ pub struct Taken {
     /// How long until there is more to do, if nothing else changes.
     pub wait: Option<Millis>,
     pub others_are_running: bool,
+    pub is_paused: bool,
 }
 
 struct Work<'a, 't> {
     tx: &'a mut Tx<'t>,
     shared: &'a Shared,
     turn: &'a Turn,
+    /// No step may begin.
+    is_halted: bool,
     writes: Writes,
     seats: Seats,
     jobs: Vec<(Job, LeaseRow)>,
 }
 
 impl Turn {
-    pub fn take(mut self, tx: &mut Tx<'_>, shared: &Shared, presence: impl Fn(i64) -> Presence) -> Result<Taken> {
+    pub fn take(mut self, tx: &mut Tx<'_>, shared: &Shared, presence: impl Fn(&str) -> Presence) -> Result<Taken> {
         if self.renews {
-            tx.renew_leases(self.worker)?;
+            tx.renew_leases(&self.worker)?;
         }
         let handed_in: HashSet<_> = self.finished.iter().map(|finished| finished.key).collect();
         let is_over = |lease: &LeaseRow| lease.worker == self.worker && handed_in.contains(&lease.key());
@@ -63,12 +66,15 @@ impl Turn {
         if !self.is_closing {
             self.take_over(tx, &mut leases, presence)?;
         }
-        let most = if self.is_closing { 0 } else { tx.settings()?.max_running_steps as usize };
+        super::raise_late(tx, shared)?;
+        let is_paused = tx.site()?.is_paused();
+        let is_halted = self.is_closing || is_paused;
+        let most = if is_halted { 0 } else { tx.settings()?.max_running_steps as usize };
         let seats = Seats::new(most, leases.iter().map(|lease| &lease.workflow));
-        let mut work = Work { tx, shared, turn: &self, writes: Writes::default(), seats, jobs: Vec::new() };
+        let mut work = Work { tx, shared, turn: &self, is_halted, writes: Writes::default(), seats, jobs: Vec::new() };
         work.hand_in(&over)?;
         let (last_seated, wait) = match self.reach {
-            _ if self.is_closing => (None, None),
+            _ if is_halted => (None, None),
             Reach::All => work.take_on_all()?,
             Reach::Only(id) => (None, work.take_on(id)?),
         };
@@ -89,7 +95,7 @@ impl Turn {
         let wanted = leases.iter().filter(|it| it.worker == self.worker && !it.stopping).map(LeaseRow::key).collect();
         let others_are_running = leases.iter().any(|lease| lease.worker != self.worker);
         self.last_seated = last_seated.unwrap_or(self.last_seated);
-        Ok(Taken { turn: self, jobs, wanted, ended, stalled, wait, others_are_running })
+        Ok(Taken { turn: self, jobs, wanted, ended, stalled, wait, others_are_running, is_paused })
     }
 
     /// Takes the leases of dead and stalled workers, who can record nothing from then on.
@@ -97,13 +103,13 @@ impl Turn {
         &mut self,
         tx: &mut Tx<'_>,
         leases: &mut [LeaseRow],
-        presence: impl Fn(i64) -> Presence,
+        presence: impl Fn(&str) -> Presence,
     ) -> Result<()> {
         let others = leases.iter().filter(|lease| lease.worker != self.worker);
         let lapsed: HashSet<_> = self.lookout.lapsed(others, presence, tx.now, Instant::now()).into_iter().collect();
         let mut taken = Vec::new();
         for lease in leases.iter_mut().filter(|lease| lapsed.contains(&lease.key())) {
-            (lease.worker, lease.recovering, lease.renewed_at) = (self.worker, true, tx.now);
+            (lease.worker, lease.recovering, lease.renewed_at) = (self.worker.clone(), true, tx.now);
             taken.push(lease.clone());
         }
         tx.update(&taken)
@@ -127,7 +133,7 @@ impl Work<'_, '_> {
             let makes_way = queueing.iter().any(|(workflow, _)| *workflow != row.workflow);
             self.move_on(row, &finished, makes_way)?;
         }
-        self.writes.store(self.tx)
+        self.writes.store(self.tx, self.shared)
     }
 
     fn take_on_all(&mut self) -> Result<(Option<String>, Option<Millis>)> {
@@ -140,20 +146,21 @@ impl Work<'_, '_> {
                 last_seated = Some(workflow);
             }
         }
-        self.writes.store(self.tx)?;
+        self.writes.store(self.tx, self.shared)?;
 
         let woken = self.tx.woken_instances()?;
         self.shared.definitions.preload(self.tx, &woken)?;
         woken.into_iter().try_for_each(|row| self.advance(row))?;
-        self.writes.store(self.tx)?;
-        Ok((last_seated, self.tx.next_wake()?.map(|wake_at| wake_at - self.tx.now)))
+        self.writes.store(self.tx, self.shared)?;
+        let next = self.tx.next_wake()?.into_iter().chain(self.tx.next_late()?).min();
+        Ok((last_seated, next.map(|wake_at| wake_at - self.tx.now)))
     }
 
     fn take_on(&mut self, id: i64) -> Result<Option<Millis>> {
         let mut row = self.tx.instance(id)?;
         if row.wake_at.is_some_and(|at| at <= self.tx.now) || (row.blocked && self.seats.has_one_for(&row.workflow)) {
             self.advance(row)?;
-            self.writes.store(self.tx)?;
+            self.writes.store(self.tx, self.shared)?;
             row = self.tx.instance(id)?;
         }
         Ok(row.wake_at.map(|wake_at| wake_at - self.tx.now))
@@ -184,7 +191,7 @@ impl Work<'_, '_> {
     /// An instance that `makes_way` takes no seat for its next steps, and joins the queue for one.
     fn move_on(&mut self, row: InstanceRow, finished: &[&Finished], makes_way: bool) -> Result<()> {
         let (now, workflow) = (self.tx.now, row.workflow.clone());
-        let is_ours = !self.turn.is_closing && [Reach::All, Reach::Only(row.id)].contains(&self.turn.reach);
+        let is_ours = !self.is_halted && [Reach::All, Reach::Only(row.id)].contains(&self.turn.reach);
         let mut instance = Instance::open(self.tx, self.shared, &mut self.writes, row)?;
         finished.iter().for_each(|finished| instance.finish(finished));
         instance.settle()?;
@@ -198,7 +205,7 @@ impl Work<'_, '_> {
                 node,
                 number,
                 workflow: workflow.clone(),
-                worker: self.turn.worker,
+                worker: self.turn.worker.clone(),
                 renewed_at: now,
                 stopping: false,
                 recovering: false,

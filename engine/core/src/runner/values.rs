@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Shared;
 use super::progress::Values;
+use super::{Lineage, Shared};
 use crate::step::{Scope, steps_read};
-use crate::store::{AttemptOutcome, AttemptRow, InstanceRow, Json, Tx};
+use crate::store::{AttemptOutcome, AttemptRow, InstanceRow, Json, SuccessRow, Tx};
 use crate::time::Time;
 use crate::workflow::{Action, Condition, Role, Workflow};
 use crate::{Result, limits};
@@ -58,6 +58,7 @@ impl Reader<'_, '_> {
 
     fn scope(&mut self, nodes: &[usize]) -> Result<Scope> {
         self.fetch(nodes)?;
+        let previous = if self.workflow.names_previous { self.previous()? } else { Value::Null };
         let (row, workflow) = (self.row, self.workflow);
         let value = |node: &usize| Some((workflow.nodes[*node].id.clone(), self.known.get(node)?.clone()?));
         let (slot, created_at) = (row.slot.map(|slot| row.on_its_clock(slot)), row.on_its_clock(row.created_at));
@@ -70,7 +71,33 @@ impl Reader<'_, '_> {
             data: row.data.0.clone(),
             variables: variables.chain(workflow.constants.clone()).collect(),
             steps: nodes.iter().filter_map(value).collect(),
+            previous,
             secrets: self.shared.secrets.clone(),
+        })
+    }
+
+    fn previous(&mut self) -> Result<Value> {
+        let pruned = self.tx.pruned_success(&self.row.workflow, &self.row.tenant)?;
+        let successes = self.tx.completed_before(self.row)?.map(SuccessRow::from).into_iter().chain(pruned);
+        let success = successes.filter(|it| it.instance < self.row.id).max_by_key(|it| it.instance);
+        let success = success.map(|it| json!({"slot": it.slot, "result": it.result.map(|result| result.0)}));
+        Ok(json!({"slot": self.row.previous_slot, "success": success}))
+    }
+
+    fn emit(&mut self, node: usize, event: &str, data: &Value) -> Result<Result<Value, String>> {
+        let (lineage, most) = (Lineage::after(self.row), limits::CHAIN);
+        if lineage.depth >= most {
+            return Ok(Err(format!("`{event}` would make a chain of more than {most} instances; do its events loop?")));
+        }
+        let data = self.scope_of(node)?.render_leaves(data.clone()).map_err(|error| error.message);
+        // Start data is stored and shown, so it must hold no secret.
+        let data = data.map(|data| self.shared.secrets.mask_value(data)).and_then(|data| {
+            limits::to_json(&data, limits::DATA_BYTES).map_err(|why| format!("its `data` {why}"))?;
+            if let Value::Object(data) = data { Ok(data) } else { Err("its `data` is not a mapping".into()) }
+        });
+        Ok(match data {
+            Ok(data) => Ok(json!(super::emit(self.tx, self.shared, event, &data, Some(&self.row.tenant), lineage)?)),
+            Err(why) => Err(self.shared.secrets.mask(&why)),
         })
     }
 }
@@ -91,6 +118,9 @@ impl Values for Reader<'_, '_> {
 
     fn evaluate(&mut self, node: usize) -> Result<Result<Value, String>> {
         let (format, action) = (self.shared.registry.format(&self.workflow.format), &self.workflow.nodes[node].action);
+        if let Action::Emit { event, data } = action {
+            return self.emit(node, event, data);
+        }
         let (Some(format), Action::Formula { kind, formula }) = (format, action) else {
             return Ok(Err(format!("this build cannot run `{}`", action.kind())));
         };
@@ -108,6 +138,7 @@ impl Values for Reader<'_, '_> {
             outcome: if end.is_ok() { AttemptOutcome::Completed } else { AttemptOutcome::Failed },
             started_at: since,
             ended_at: Some(self.tx.now),
+            pruned: false,
             error: end.as_ref().err().cloned(),
             value: end.ok().map(Json),
             output: None,

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::pace::{Outage, Shutdown, sleep};
 use crate::source::one_line;
 use crate::step::StepError;
-use crate::store::{AttemptKey, Status, random};
+use crate::store::{AttemptKey, Status};
 use crate::time::Millis;
 
 /// How often it looks whether another worker, whose steps are running, has died.
@@ -38,8 +38,7 @@ struct Worker {
 
 /// Runs instances until each within reach has ended or parked or, if it `stays`, until the shutdown.
 pub async fn work(shared: Arc<Shared>, reach: Reach, stays: bool, shutdown: Shutdown) -> Result<()> {
-    let worker = (random()? >> 1).cast_signed();
-    let (_presence, mut changes) = (shared.store.announce(worker).await?, shared.store.changes());
+    let ((worker, _presence), mut changes) = (shared.store.announce().await?, shared.store.changes());
     let (finished, running, last_seated) = Default::default();
     let turn = Turn {
         worker,
@@ -90,7 +89,7 @@ impl Worker {
         let turn = Turn { finished: finished.clone(), running, renews, ..self.turn.clone() };
         let (shared, presence) = (self.shared.clone(), self.shared.store.presence());
         let taken = self.shared.store.write(move |tx| turn.take(tx, &shared, presence)).await;
-        let Taken { turn, jobs, wanted, ended, stalled, wait, others_are_running } =
+        let Taken { turn, jobs, wanted, ended, stalled, wait, others_are_running, is_paused } =
             taken.inspect_err(|_| self.finished = Arc::unwrap_or_clone(finished))?;
         self.turn = Turn { finished: Arc::default(), ..turn };
         if renews {
@@ -102,6 +101,7 @@ impl Worker {
             self.running.insert(task.id(), (key, stop));
         }
         self.running.values().filter(|(key, _)| !wanted.contains(key)).for_each(|(_, stop)| stop.cancel());
+        ended.iter().for_each(|ended| self.shared.meter.instance_ended(ended.status));
         if self.turn.reach == Reach::All {
             ended.iter().for_each(log);
         }
@@ -110,7 +110,7 @@ impl Worker {
         }
 
         let is_idle = self.tasks.is_empty() && wait.is_none_or(|wait| wait > Millis(0));
-        if is_idle && (self.turn.is_closing || (!stays && self.has_done().await?)) {
+        if is_idle && (self.turn.is_closing || (!stays && (is_paused || self.has_done().await?))) {
             return Ok(None);
         }
         let longest = if others_are_running || !self.tasks.is_empty() { PATROL } else { Millis(i64::MAX) };

@@ -9,7 +9,13 @@ words! {
     Cause {
         Due = "due",
         Unique = "unique",
+        Overlap = "overlap",
         Limit = "limit",
+        Backfill = "backfill",
+        /// Marks the instant that a slot was moved from.
+        Moved = "moved",
+        Spent = "spent",
+        Paused = "paused",
         Superseded = "superseded",
         Late = "late",
         Down = "down",
@@ -23,7 +29,13 @@ words! {
 impl Cause {
     pub fn reason(self, detail: &str) -> String {
         match self {
-            Self::Due => "it was due".into(),
+            Self::Due if detail.is_empty() => "it was due".into(),
+            Self::Due => format!("it was due, and days off moved {detail} to it"),
+            Self::Backfill => "a backfill started it".into(),
+            Self::Moved => format!("it is no working day, so the slot was moved to {detail}"),
+            Self::Spent => format!("it stands for {detail}, which was dealt with under an earlier calendar"),
+            Self::Paused => "the site was paused".into(),
+            Self::Overlap => format!("instance {detail} is unfinished, and `overlap` leaves no room for another"),
             Self::Unique => format!("instance {detail} has equal start data and is unfinished"),
             Self::Limit => format!("the workflow has {detail} unfinished instances, which is `max_unfinished`"),
             Self::Superseded => "no drain ran before a later slot was due".into(),
@@ -42,6 +54,10 @@ pub trait Slots {
     fn last(&self, after: Time, until: Time) -> Result<Option<Slot>, String>;
 
     fn next(&self, after: Time) -> Result<Option<Slot>, String>;
+
+    fn has(&self, at: Time) -> Result<bool, String> {
+        Ok(self.last(at - TICK, at)?.is_some())
+    }
 }
 
 /// A stretch of slots that was passed over, both ends included.
@@ -76,7 +92,7 @@ pub struct Plan {
 pub struct Cursor {
     /// Only later slots can start.
     pub at: Time,
-    /// The last save or enable. The cursor is never pulled back past it.
+    /// The last save, enable or pruned slot. The cursor is never pulled back past it.
     pub floor: Time,
     /// The schedule counts from the next drain.
     pub is_pending: bool,

@@ -1,24 +1,58 @@
 //! When a trigger is due: its slots, which a plugin gives, and its cursor, which says which of them start.
 
+mod bounds;
+mod calendar;
 mod cursor;
 #[cfg(test)]
+mod layer_tests;
+#[cfg(test)]
 mod tests;
+mod working_days;
 
 use std::sync::Arc;
 
+use downbeat_plugin_api::Zone;
 use downbeat_plugin_api::host::{self, ParseError};
 
 pub use cursor::{Cause, Cursor, Missed, Plan, Policy, Slots};
+pub use working_days::{Day, Otherwise, WorkingDays, date_of, day_of};
 
 use crate::registry::{Plugin, Registry};
+use crate::source::digest;
 use crate::store::{AT_ONCE, TriggerRow};
-use crate::time::{Slot, Time};
+use crate::time::{Millis, Slot, Time};
 use crate::workflow::{Data, Start};
+use bounds::Bounded;
+use calendar::Calendar;
 
-/// A trigger's slots. An error is one line that names the plugin.
+/// A trigger's slots: the plugin's, within its bounds, on its working days. An error is one line that names the plugin.
 pub struct Schedule {
+    bounded: Bounded<Plugged>,
+    working_days: Option<WorkingDays>,
+    jitter: Option<Millis>,
+    pub clock: Zone,
+}
+
+struct Plugged {
     inner: host::Schedule,
     plugin: Arc<Plugin>,
+}
+
+/// A slot, with all that its start needs to know of the schedule.
+#[derive(Clone, Debug)]
+pub struct DueSlot {
+    pub slot: Slot,
+    /// The instants that make it a slot: itself, and those that were moved to it.
+    pub sources: Vec<Slot>,
+    pub previous: Option<Slot>,
+    /// Its jitter.
+    pub delay: Millis,
+}
+
+impl DueSlot {
+    pub fn moved(&self) -> impl Iterator<Item = &Slot> {
+        self.sources.iter().filter(|source| source.at != self.slot.at)
+    }
 }
 
 impl Schedule {
@@ -27,12 +61,20 @@ impl Schedule {
         let plugin = registry.plugin(kind).ok_or_else(|| registry.absence(kind))?;
         let zone = registry.zones.get(zone).ok_or_else(|| format!("the timezone `{zone}` is not known here"))?;
         match values(plugin, start).and_then(|values| plugin.start_type.parse(&values, &zone, anchor.0)) {
-            Ok(inner) => Ok(Self { inner, plugin: plugin.clone() }),
+            Ok(inner) => Self::layered(inner, plugin, start),
             Err(ParseError::Fault(fault)) => Err(plugin.blame(&fault)),
             Err(ParseError::Problem(problem)) => {
                 Err(format!("start type `{kind}` ({}) refuses the stored settings: {problem}", plugin.source()))
             }
         }
+    }
+
+    pub fn layered(inner: host::Schedule, plugin: &Arc<Plugin>, start: &Start) -> Result<Self, String> {
+        let clock = inner.clock();
+        let from = start.from.as_ref().map(|from| Time::parse(from, Some(&clock))).transpose()?;
+        let until = start.until.as_ref().map(|until| Time::parse_end(until, &clock)).transpose()?;
+        let bounded = Bounded { inner: Plugged { inner, plugin: plugin.clone() }, from, until };
+        Ok(Self { bounded, working_days: start.working_days.clone(), jitter: start.jitter, clock })
     }
 
     pub fn of(registry: &Registry, trigger: &TriggerRow) -> Result<Self, String> {
@@ -41,7 +83,7 @@ impl Schedule {
 
     /// An instant, on the schedule's clock.
     pub fn on_its_clock(&self, at: Time) -> Slot {
-        Slot { at, offset: self.inner.offset_at(at.0) }
+        at.on(&self.clock)
     }
 
     /// When a drain must next look at a trigger with this cursor. One that meets a fault will report it.
@@ -52,12 +94,58 @@ impl Schedule {
         }
     }
 
-    fn answer(&self, slot: Result<Option<i64>, host::Fault>) -> Result<Option<Slot>, String> {
-        Ok(slot.map_err(|fault| self.plugin.blame(&fault))?.map(|at| self.on_its_clock(Time(at))))
+    pub fn due(&self, workflow: &str, slot: Slot) -> Result<DueSlot, String> {
+        let sources = self.calendar().map_or(Ok(vec![slot]), |calendar| calendar.sources(slot))?;
+        let delay = match self.jitter {
+            Some(most) => {
+                jitter(workflow, slot.at, self.next(slot.at)?.map_or(most, |next| most.min(next.at - slot.at)))
+            }
+            None => Millis(0),
+        };
+        Ok(DueSlot { slot, sources, previous: self.before(slot.at)?, delay })
+    }
+
+    pub fn before(&self, at: Time) -> Result<Option<Slot>, String> {
+        self.last(Time(-1), Time(at.0 - 1))
+    }
+
+    /// Whether the plugin has a slot there, and whether that is within the bounds.
+    pub fn unlayered(&self, at: Time) -> Result<(bool, bool), String> {
+        Ok((self.bounded.inner.has(at)?, self.bounded.has(at)?))
+    }
+
+    pub fn next_unlayered(&self, after: Time) -> Result<Option<Slot>, String> {
+        self.bounded.inner.next(after)
+    }
+
+    /// Where the working days put a slot of the plugin's. `None` if they drop it.
+    pub fn moved(&self, slot: Slot) -> Option<Slot> {
+        self.calendar().map_or(Some(slot), |calendar| calendar.moved(slot))
+    }
+
+    fn calendar(&self) -> Option<Calendar<'_>> {
+        self.working_days.as_ref().map(|days| Calendar { inner: &self.bounded, days, clock: &self.clock })
     }
 }
 
 impl Slots for Schedule {
+    fn last(&self, after: Time, until: Time) -> Result<Option<Slot>, String> {
+        self.calendar().map_or_else(|| self.bounded.last(after, until), |calendar| calendar.last(after, until))
+    }
+
+    fn next(&self, after: Time) -> Result<Option<Slot>, String> {
+        self.calendar().map_or_else(|| self.bounded.next(after), |calendar| calendar.next(after))
+    }
+}
+
+impl Plugged {
+    fn answer(&self, slot: Result<Option<i64>, host::Fault>) -> Result<Option<Slot>, String> {
+        let slot = slot.map_err(|fault| self.plugin.blame(&fault))?;
+        Ok(slot.map(|at| Slot { at: Time(at), offset: self.inner.offset_at(at) }))
+    }
+}
+
+impl Slots for Plugged {
     fn last(&self, after: Time, until: Time) -> Result<Option<Slot>, String> {
         self.answer(self.inner.last_slot(after.0, until.0))
     }
@@ -65,6 +153,12 @@ impl Slots for Schedule {
     fn next(&self, after: Time) -> Result<Option<Slot>, String> {
         self.answer(self.inner.next_slot(after.0))
     }
+}
+
+/// Less than `most`. Servers of different releases must agree on it, so how it is made must never change.
+fn jitter(workflow: &str, slot: Time, most: Millis) -> Millis {
+    let number = i64::from_str_radix(&digest([workflow, &slot.0.to_string()])[..15], 16).unwrap_or(0);
+    Millis(number % most.0.max(1))
 }
 
 /// The settings with their defaults, which a later version of the plugin may have added to.
@@ -89,7 +183,8 @@ pub enum Difference {
 pub fn difference(registry: &Registry, old: &Start, new: &Start, site_zone: &str) -> Difference {
     let zone = new.zone(site_zone);
     let is_spelled_otherwise = || {
-        let identity = |start| Schedule::new(registry, start, zone, Time(0)).ok()?.inner.describe().ok()?.identity;
+        let identity =
+            |start| Schedule::new(registry, start, zone, Time(0)).ok()?.bounded.inner.inner.describe().ok()?.identity;
         let defaulted = |start| values(registry.plugin(&new.kind)?, start).ok();
         defaulted(old).is_some_and(|old| Some(old) == defaulted(new))
             || identity(old).is_some_and(|old| Some(old) == identity(new))

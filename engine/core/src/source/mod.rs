@@ -23,6 +23,34 @@ pub struct Source {
     /// The absolute path. Links are not followed, so that it still holds after a deploy swaps one.
     pub path: PathBuf,
     pub text: String,
+    /// It was read from `path`, and did not come in a request.
+    pub is_file: bool,
+}
+
+/// Another file that went into a workflow, as it was then.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Attachment {
+    pub path: String,
+    pub digest: String,
+}
+
+impl Attachment {
+    /// Gives its text too. What is not UTF-8 is replaced.
+    pub fn read(path: &Path) -> std::io::Result<(Self, String)> {
+        // A pipe or a device might never end.
+        if !path.metadata().map(|file| file.is_file() && file.len() <= limits::HOLIDAY_FILE_BYTES)? {
+            return Err(std::io::Error::other(format!(
+                "it is no file of at most {} MiB",
+                limits::HOLIDAY_FILE_BYTES >> 20
+            )));
+        }
+        let text = encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned();
+        Ok((Self { path: path.display().to_string(), digest: digest([&text]) }, text))
+    }
+
+    pub fn is_current(&self) -> bool {
+        Self::read(Path::new(&self.path)).is_ok_and(|(now, _)| now == *self)
+    }
 }
 
 impl Source {
@@ -31,7 +59,7 @@ impl Source {
         let read =
             std::fs::File::open(name).and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
         match read {
-            Ok(_) => Self::decode(name, &bytes),
+            Ok(_) => Self::decode(name, &bytes).map(|source| Self { is_file: true, ..source }),
             Err(error) => Err(Report::about(name, format!("cannot be read: {error}"))),
         }
     }
@@ -42,7 +70,8 @@ impl Source {
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         let path = std::path::absolute(name).unwrap_or_else(|_| name.into());
-        let source = Self { name: name.into(), path, text: text.replace("\r\n", "\n").replace('\r', "\n") };
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let source = Self { name: name.into(), path, text, is_file: false };
         match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
             None => Ok(source),
             Some(at) => {

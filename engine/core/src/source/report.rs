@@ -4,13 +4,14 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Source, Span, one_line, position};
 
 /// More than this would bury the first, which is often the cause of the rest.
 const MOST_SHOWN: usize = 50;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
@@ -76,7 +77,7 @@ pub struct Report {
 }
 
 /// A finding as programs get it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Located {
     pub file: String,
     pub line: Option<usize>,
@@ -87,10 +88,16 @@ pub struct Located {
 }
 
 impl Report {
-    pub fn new(source: &Source, Findings { found: mut findings, .. }: Findings) -> Self {
+    pub fn new(source: &Source, findings: Findings) -> Self {
+        let mut report = Self::whole(source, findings);
+        report.findings.truncate(MOST_SHOWN);
+        report
+    }
+
+    /// For findings that have nothing to do with each other, so that none may be left out.
+    pub fn whole(source: &Source, Findings { found: mut findings, .. }: Findings) -> Self {
         findings.sort_by_key(|finding| (finding.severity, finding.span));
         findings.dedup();
-        findings.truncate(MOST_SHOWN);
         Self { file: source.name.display().to_string(), findings, text: source.text.clone() }
     }
 

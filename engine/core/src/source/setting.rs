@@ -86,6 +86,11 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// As [`items`](Self::items), but a value that is no list counts as a list of one.
+    pub fn one_or_more(&self, findings: &mut Findings) -> Vec<Setting<'a>> {
+        if matches!(self.tree.shape, Shape::List(_) | Shape::Null) { self.items(findings) } else { vec![*self] }
+    }
+
     /// The entries of a mapping whose keys are the user's own.
     pub fn entries(&self, findings: &mut Findings) -> Vec<Setting<'a>> {
         match &self.tree.shape {

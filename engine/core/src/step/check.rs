@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::template::{self, Mistake};
-use crate::source::{Findings, Severity, Source, Span, nearest, suggest};
+use crate::source::{Findings, Severity, Shape, Source, Span, Tree, nearest, suggest};
 
 /// What the templates of one node, or one `when`, may name.
 #[derive(Clone, Debug, Default)]
@@ -34,12 +34,24 @@ pub struct StepCheck<'a> {
     pub names: Names<'a>,
     /// The steps whose values have been named, or `None` if any may be read. Only those are fetched for a run.
     pub steps_read: Option<BTreeSet<String>>,
+    /// Whether `previous` has been named. It is looked up only then.
+    pub names_previous: bool,
 }
 
 impl StepCheck<'_> {
     /// Reports what is wrong with a template that stands at `span`.
     pub fn template(&mut self, text: &str, span: Span) -> Uses {
         if template::is_template(text) { self.read(template::names_in_template(text), span) } else { Uses::default() }
+    }
+
+    /// Checks each text of a value as a template.
+    pub fn leaves(&mut self, tree: &Tree) {
+        match &tree.shape {
+            Shape::Text(text) => _ = self.template(text, tree.span),
+            Shape::List(items) => items.iter().for_each(|item| self.leaves(item)),
+            Shape::Map(entries) => entries.iter().for_each(|(_, item)| self.leaves(item)),
+            Shape::Null | Shape::Literal(..) => {}
+        }
     }
 
     /// Reports what is wrong with a `when`.
@@ -75,7 +87,10 @@ impl StepCheck<'_> {
             match parts.next().unwrap_or_default() {
                 "slot" => uses.slot = true,
                 "secrets" => uses.secrets = true,
-                "previous" => self.findings.error(span, "`previous` is not supported yet").help("use `slot`"),
+                "previous" => {
+                    (uses.data, self.names_previous) = (true, true);
+                    self.previous(parts, span);
+                }
                 "steps" => {
                     uses.data = true;
                     match parts.next() {
@@ -91,6 +106,16 @@ impl StepCheck<'_> {
             }
         }
         uses
+    }
+
+    fn previous<'p>(&mut self, parts: impl Iterator<Item = &'p str>, span: Span) {
+        let mut path = String::from("previous");
+        for (part, known) in parts.zip([["slot", "success"], ["slot", "result"]]) {
+            if !known.contains(&part) {
+                return self.findings.error(span, format!("`{path}` has no `{part}`")).help(suggest(part, &known));
+            }
+            path = format!("{path}.{part}");
+        }
     }
 
     fn step(&mut self, id: &str, span: Span) {

@@ -35,6 +35,9 @@ pub trait StepType: Send + Sync {
     /// later release must still read it.
     fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value;
 
+    /// A JSON Schema of a node's `config`.
+    fn schema(&self) -> Value;
+
     /// Makes one attempt. Once [`StepCall::stop`] is cancelled it must end its work and return promptly.
     async fn run(&self, call: StepCall) -> Result<Value, StepError>;
 

@@ -24,6 +24,8 @@ pub struct Scope {
     pub variables: Data,
     /// The values of the finished steps that lead here.
     pub steps: Data,
+    /// `{slot, success}`. It is null in a workflow that never names it.
+    pub previous: Value,
     pub secrets: Arc<Secrets>,
 }
 
@@ -48,6 +50,16 @@ impl Scope {
     /// As [`render`](Self::render), but a template that is a single `{{ … }}` keeps its value's type.
     pub fn render_value(&self, template: &str) -> Result<Value, StepError> {
         template::render_value(template, self).map_err(StepError::lasting)
+    }
+
+    /// Fills in each text of a value, as [`render_value`](Self::render_value) does.
+    pub fn render_leaves(&self, value: Value) -> Result<Value, StepError> {
+        match value {
+            Value::String(text) => self.render_value(&text),
+            Value::Array(items) => items.into_iter().map(|item| self.render_leaves(item)).collect(),
+            Value::Object(map) => map.into_iter().map(|(key, item)| Ok((key, self.render_leaves(item)?))).collect(),
+            other => Ok(other),
+        }
     }
 
     /// As [`render`](Self::render), but percent-encodes each value, except one that begins the URL or is marked `safe`.

@@ -195,12 +195,13 @@ fn context(scope: &Scope, read: &BTreeSet<String>) -> Value {
     };
     let steps = scope.steps.iter().filter(|(id, _)| is_read("steps", id));
     let secrets = scope.secrets.iter().filter(|(name, _)| is_read("secrets", name));
-    let variables =
-        scope.variables.iter().filter(|(name, _)| read.iter().any(|path| path.split('.').next() == Some(name)));
+    let is_named = |name: &str| read.iter().any(|path| path.split('.').next() == Some(name));
+    let variables = scope.variables.iter().filter(|(name, _)| is_named(name));
     let own = [
         ("steps", Value::from_pairs(steps.map(|(id, value)| (id.as_str(), Value::from(Serde(value)))))),
         ("secrets", Value::from_pairs(secrets)),
         ("slot", Value::from(scope.slot_or_start().to_string())),
+        ("previous", if is_named("previous") { Value::from(Serde(&scope.previous)) } else { Value::UNDEFINED }),
     ];
     Value::from_pairs(variables.map(|(name, value)| (name.as_str(), Value::from(Serde(value)))).chain(own))
 }

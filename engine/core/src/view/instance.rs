@@ -1,14 +1,15 @@
 use serde::Serialize;
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::runner::State;
 use crate::step::Kept;
 use crate::store::record::words;
-use crate::store::{AttemptOutcome, AttemptRow, InstanceRow, Status};
+use crate::store::{AT_ONCE, AttemptOutcome, AttemptRow, InstanceRow, Origin, Status};
 use crate::time::{Slot, Time};
 use crate::workflow::{Data, Role, Workflow};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct InstanceView {
     pub id: i64,
     pub workflow: String,
@@ -16,11 +17,17 @@ pub struct InstanceView {
     pub tenant: String,
     pub status: Status,
     pub trigger: Option<String>,
-    /// `null` in a start by hand.
+    pub origin: Origin,
+    /// The instance that emitted its event, or that its alert is about.
+    pub parent: Option<i64>,
+    /// `null` unless a slot started it.
     pub slot: Option<Slot>,
     /// The start data.
+    #[schema(value_type = Object)]
     pub data: Data,
     pub created_at: Time,
+    /// The end of its jitter.
+    pub not_before: Option<Time>,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
     pub result: Option<Value>,
@@ -37,6 +44,9 @@ impl From<InstanceRow> for InstanceView {
             tenant: row.tenant,
             status: row.status,
             trigger: row.trigger,
+            origin: row.origin,
+            parent: row.parent,
+            not_before: Some(row.not_before).filter(|at| *at != AT_ONCE),
             data: row.data.0,
             created_at: row.created_at,
             started_at: row.started_at,
@@ -48,7 +58,7 @@ impl From<InstanceRow> for InstanceView {
 }
 
 /// An instance with its steps.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct InstanceDetail {
     #[serde(flatten)]
     pub instance: InstanceView,
@@ -69,7 +79,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct StepView {
     pub id: String,
     #[serde(rename = "type")]
@@ -83,7 +93,7 @@ pub struct StepView {
     pub attempts: Vec<AttemptView>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AttemptView {
     pub number: u32,
     pub outcome: AttemptOutcome,
@@ -91,9 +101,13 @@ pub struct AttemptView {
     pub ended_at: Option<Time>,
     pub error: Option<String>,
     #[serde(serialize_with = "Kept::as_text")]
+    #[schema(value_type = String)]
     pub stdout: Kept,
     #[serde(serialize_with = "Kept::as_text")]
+    #[schema(value_type = String)]
     pub stderr: Kept,
+    /// Its output is older than `keep_output`, and gone.
+    pub pruned: bool,
 }
 
 impl InstanceDetail {
@@ -109,10 +123,19 @@ impl InstanceDetail {
             attempts: Vec::new(),
         };
         let mut steps: Vec<_> = workflow.nodes.iter().enumerate().map(step).collect();
-        for AttemptRow { node, number, outcome, started_at, ended_at, error, value, output, .. } in attempts {
+        for AttemptRow { node, number, outcome, started_at, ended_at, pruned, error, value, output, .. } in attempts {
             let crate::step::Captured { stdout, stderr } = output.unwrap_or_default().0;
             steps[node].value = value.map(|value| value.0);
-            steps[node].attempts.push(AttemptView { number, outcome, started_at, ended_at, error, stdout, stderr });
+            steps[node].attempts.push(AttemptView {
+                number,
+                outcome,
+                started_at,
+                ended_at,
+                error,
+                stdout,
+                stderr,
+                pruned,
+            });
         }
         let mut roles = workflow.nodes.iter().map(|node| node.options.role);
         steps.retain(|step| roles.next() != Some(Role::Hidden) || step.status == StepStatus::Failed);

@@ -1,10 +1,11 @@
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::access::Role;
 use crate::store::KeyRow;
 use crate::time::Time;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct KeyView {
     pub id: String,
     pub role: Role,
@@ -15,7 +16,7 @@ pub struct KeyView {
     pub revoked_at: Option<Time>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct NewKey {
     /// It is not stored, so this is the only time that it is shown.
     pub key: String,

@@ -2,18 +2,23 @@
 
 mod instance;
 mod key;
+mod slot;
 mod workflow;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 pub use crate::catalog::{SaveOutcome, Saved};
 pub use crate::drain::Drained;
+pub use crate::runner::Emitted;
 pub use crate::schedule::Cause;
-pub use crate::store::{AttemptOutcome, Outcome, Status};
+pub use crate::store::{AttemptOutcome, Origin, Outcome, Standing, Status};
 pub use instance::{AttemptView, InstanceDetail, InstanceView, StepStatus, StepView};
 pub use key::{KeyView, NewKey};
-pub use workflow::{ComingSlot, SlotView, VersionView, WorkflowView};
+pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Timeline, Verdict, Why};
+pub use workflow::{FlowView, Graph, NodeView, VersionView, WorkflowView};
 
+use crate::time::Time;
 use crate::zones::ZoneData;
 
 /// Part of a list.
@@ -24,7 +29,7 @@ pub struct Page<T, Position> {
     pub next: Option<Position>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PluginView {
     pub id: String,
     pub label: String,
@@ -33,7 +38,7 @@ pub struct PluginView {
     pub source: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Health {
     pub ok: bool,
     /// What needs attention, each with what to do about it.
@@ -42,6 +47,7 @@ pub struct Health {
     pub store_exists: bool,
     /// The store was created on a held clock, and accepts one.
     pub rehearsal: bool,
+    pub paused: Option<Paused>,
     pub timezone: String,
     pub zone_data: ZoneData,
     pub versioning: String,
@@ -50,4 +56,11 @@ pub struct Health {
     pub queued: u64,
     pub running: u64,
     pub waiting: u64,
+}
+
+/// While the site is paused, no slot starts and no step begins.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Paused {
+    pub since: Time,
+    pub note: Option<String>,
 }

@@ -1,13 +1,14 @@
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::registry::Registry;
-use crate::schedule::{Cause, Schedule, Slots};
-use crate::store::{LedgerRow, Outcome, TriggerRow, WorkflowRow};
+use crate::schedule::{Schedule, Slots};
+use crate::store::{DisabledBy, TriggerRow, WorkflowRow};
 use crate::time::{Slot, Time};
-use crate::workflow::PLAIN_START;
+use crate::workflow::{Condition, Workflow, has_slots};
 
 /// A workflow as it was saved.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct WorkflowView {
     pub id: String,
     pub label: Option<String>,
@@ -15,6 +16,8 @@ pub struct WorkflowView {
     /// `null` if every tenant shares it.
     pub tenant: Option<String>,
     pub starts: Vec<String>,
+    /// The starts in plain words, as far as their types have any.
+    pub in_words: Vec<String>,
     /// Of the version in effect.
     pub next_slot: Option<Slot>,
     /// The latest version.
@@ -23,7 +26,7 @@ pub struct WorkflowView {
     pub published: Option<i64>,
     /// Its watched file is gone.
     pub suspended: bool,
-    /// The path that it was last saved from.
+    /// The file that it was last applied from. Empty if it never was.
     pub file: String,
     /// Why it does not start as `starts` says.
     pub notes: Vec<String>,
@@ -32,7 +35,11 @@ pub struct WorkflowView {
 impl WorkflowView {
     pub(crate) fn new(row: WorkflowRow, triggers: &[TriggerRow], registry: &Registry, now: Time) -> Self {
         let mut notes = Vec::new();
-        notes.extend(row.disabled_by.map(|_| "disabled".into()));
+        notes.extend(row.disabled_by.map(|by| match (by, &row.note) {
+            (DisabledBy::Failures, Some(note)) => format!("disabled after {note}"),
+            (_, Some(note)) => format!("disabled: {note}"),
+            (_, None) => "disabled".into(),
+        }));
         notes.extend(row.suspended.then(|| "suspended: its file is gone, or has another id".into()));
         match row.published {
             None => notes.push(format!("never published, so it starts nothing until `downbeat publish {}`", row.id)),
@@ -41,7 +48,7 @@ impl WorkflowView {
             }
             Some(_) => {}
         }
-        let is_absent = |kind: &&str| *kind != PLAIN_START && registry.plugin(kind).is_none();
+        let is_absent = |kind: &&str| has_slots(kind) && registry.plugin(kind).is_none();
         notes
             .extend(row.starts.0.iter().map(|start| &*start.kind).filter(is_absent).map(|kind| registry.absence(kind)));
         let mut slots = Vec::new();
@@ -53,7 +60,7 @@ impl WorkflowView {
             notes.extend(trigger.fault.clone());
         }
         if notes.is_empty() && slots.is_empty() && !triggers.is_empty() {
-            notes.push("no slot ahead".into());
+            notes.push("ended: no slot ahead".into());
         }
         let mut seen = std::collections::HashSet::new();
         notes.retain(|note: &String| seen.insert(note.clone()));
@@ -62,6 +69,7 @@ impl WorkflowView {
             id: row.id,
             label: row.label,
             tenant: row.tenant,
+            in_words: row.starts.0.iter().filter_map(|start| start.words.clone()).collect(),
             starts: row.starts.0.into_iter().map(|start| start.text).collect(),
             next_slot: slots.into_iter().min_by_key(|slot| slot.at),
             version: row.saved,
@@ -73,7 +81,7 @@ impl WorkflowView {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct VersionView {
     pub version: i64,
     pub saved_at: Time,
@@ -82,34 +90,55 @@ pub struct VersionView {
     pub file: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct ComingSlot {
-    pub trigger: String,
-    pub slot: Slot,
+/// A version's nodes, its start nodes first, each after all that flow into it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Graph {
+    /// The format that it is written in.
+    pub format: String,
+    pub description: Option<String>,
+    pub nodes: Vec<NodeView>,
+    pub flows: Vec<FlowView>,
 }
 
-/// A row of the ledger.
-#[derive(Clone, Debug, Serialize)]
-pub struct SlotView {
-    pub trigger: String,
-    /// Of a missed stretch, its last slot.
-    pub slot: Slot,
-    pub outcome: Outcome,
-    pub reason: String,
-    /// The reason in one word, for programs.
-    pub cause: Cause,
-    pub instance: Option<i64>,
-    /// The first and the last slot of a missed stretch.
-    pub from: Option<Slot>,
-    pub to: Option<Slot>,
-    /// When the row was written.
-    pub at: Time,
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct NodeView {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub label: Option<String>,
+    pub is_start: bool,
 }
 
-impl From<LedgerRow> for SlotView {
-    fn from(row: LedgerRow) -> Self {
-        let (slot, from, reason) = (row.last_slot(), row.first_slot(), row.reason());
-        let LedgerRow { trigger, outcome, cause, instance, written_at: at, .. } = row;
-        Self { trigger, slot, outcome, reason, cause, instance, from, to: from.map(|_| slot), at }
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct FlowView {
+    /// Indexes into the nodes.
+    pub from: usize,
+    pub to: usize,
+    pub when: Option<String>,
+}
+
+impl From<Workflow> for Graph {
+    fn from(Workflow { format, description, triggers, nodes: steps, .. }: Workflow) -> Self {
+        let starts = triggers.len();
+        let start =
+            |it: crate::workflow::Trigger| NodeView { id: it.id, kind: it.start.kind, label: None, is_start: true };
+        let (mut nodes, mut flows): (Vec<_>, _) = (triggers.into_iter().map(start).collect(), Vec::new());
+        for step in steps {
+            for flow in step.flows {
+                let when = flow.when.map(|when| match when {
+                    Condition::Expression(text) => text,
+                    Condition::Gave(value) => value.to_string(),
+                });
+                let sources = flow.from.map_or(0..starts, |from| starts + from..starts + from + 1);
+                flows.extend(sources.map(|from| FlowView { from, to: nodes.len(), when: when.clone() }));
+            }
+            nodes.push(NodeView {
+                id: step.id,
+                kind: step.action.kind().into(),
+                label: step.options.label,
+                is_start: false,
+            });
+        }
+        Self { format, description, nodes, flows }
     }
 }

@@ -1,5 +1,6 @@
 //! Turns a source into a workflow, or into everything that is wrong with it.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 
 use downbeat_plugin_api::Zone;
@@ -8,7 +9,7 @@ use super::graph::{self, Graph};
 use super::{Action, Condition, Data, Draft, DraftAction, DraftNode, Flow, Node, Workflow, Yaml, start};
 use crate::limits;
 use crate::registry::Registry;
-use crate::source::{Findings, Report, Setting, Source, Span, Spanned, nearest, suggest};
+use crate::source::{Attachment, Findings, Report, Setting, Source, Span, Spanned, nearest, suggest};
 use crate::step::{Names, RESERVED_NAMES, StepCheck};
 use crate::time::Time;
 
@@ -21,6 +22,7 @@ pub struct Checked {
     pub id_span: Span,
     /// The triggers that have no slot ahead, and where each stands.
     pub ended: Vec<Spanned<String>>,
+    pub attached: Vec<Attachment>,
 }
 
 impl Checked {
@@ -37,6 +39,8 @@ pub(super) struct Context<'a> {
     pub site_zone: &'a Zone,
     pub now: Time,
     pub constants: &'a Data,
+    pub source: &'a Source,
+    pub attached: RefCell<Vec<Attachment>>,
 }
 
 pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -> Result<Checked, Report> {
@@ -51,7 +55,17 @@ pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -
             findings.error(name.span, format!("`{}` cannot be {what}", name.value)).help(help);
         }
     }
-    let context = Context { registry, site_zone, now, constants: &draft.constants };
+    if let Some(alert) = draft.alert.as_ref().filter(|alert| alert.value.workflow == draft.id.value) {
+        findings.error(alert.span, "a workflow cannot be its own alert").help("name another workflow");
+    }
+    let context = Context {
+        registry,
+        site_zone,
+        now,
+        constants: &draft.constants,
+        source: &source,
+        attached: RefCell::default(),
+    };
     let (mut triggers, mut ended, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for trigger in &draft.triggers {
         if !seen.insert(&trigger.id.value) {
@@ -72,6 +86,9 @@ pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -
         constants: draft.constants.clone(),
         concurrency: draft.concurrency,
         timeout: draft.timeout,
+        alert: draft.alert.as_ref().map(|alert| alert.value.clone()),
+        pause_after: draft.pause_after,
+        names_previous: false,
         triggers,
         nodes: Vec::new(),
         groups: draft.groups.clone(),
@@ -80,7 +97,8 @@ pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -
     if findings.errors() > 0 {
         return Err(Report::new(&source, findings));
     }
-    Ok(Checked { workflow, source, warnings: findings, id_span: draft.id.span, ended })
+    let attached = context.attached.into_inner();
+    Ok(Checked { workflow, source, warnings: findings, id_span: draft.id.span, ended, attached })
 }
 
 /// Ids and tenants go into command lines, URLs and logs as they are.
@@ -150,7 +168,7 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
         earlier_steps: Vec::new(),
         started_with_data: !workflow.triggers.iter().any(|trigger| trigger.start.has_slots()),
     };
-    let mut check = StepCheck { source, findings, names, steps_read: None };
+    let mut check = StepCheck { source, findings, names, steps_read: None, names_previous: false };
     let mut actions = Vec::new();
     for index in std::iter::once(None).chain((0..nodes.len()).map(Some)) {
         let ancestors = index.map(|index| workflow.ancestors(index)).unwrap_or_default();
@@ -172,6 +190,7 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
             }
         }
     }
+    workflow.names_previous = check.names_previous;
     workflow.nodes.iter_mut().zip(actions).for_each(|(node, checked)| (node.action, node.reads) = checked);
 }
 
@@ -197,9 +216,7 @@ fn check_action(node: &DraftNode, registry: &Registry, check: &mut StepCheck<'_>
             );
         }
         "passthrough" | "end" => drop(config.fields(&[], findings)),
-        "event_start" => {
-            findings.error(kind.span, "`event_start` is not supported yet").help("use `start`, and `downbeat start`")
-        }
+        "emit" => return check_emit(config, check),
         unknown => {
             let known = registry.node_types();
             let mut help = suggest(unknown, &known);
@@ -210,4 +227,16 @@ fn check_action(node: &DraftNode, registry: &Registry, check: &mut StepCheck<'_>
         }
     }
     if kind.value == "end" { Action::End } else { Action::Passthrough }
+}
+
+fn check_emit(config: Setting<'_>, check: &mut StepCheck<'_>) -> Action {
+    let fields = config.fields(&["event", "data"], check.findings);
+    let event = start::event(&fields, check.findings).unwrap_or_default();
+    let data = fields.get("data").inspect(|data| {
+        check.leaves(data.tree);
+        if data.tree.as_text().is_none_or(|text| !text.trim_start().starts_with("{{")) {
+            data.entries(check.findings);
+        }
+    });
+    Action::Emit { event, data: data.map_or(Data::new().into(), |data| data.tree.to_json()) }
 }

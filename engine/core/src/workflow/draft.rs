@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Condition, Data, Group, NodeOptions};
+use super::{Alert, Condition, Data, Group, NodeOptions};
 use crate::registry::Registry;
 use crate::source::{Findings, Source, Spanned, Tree};
 use crate::step::Scope;
@@ -36,6 +36,8 @@ pub struct Draft {
     pub constants: Data,
     pub concurrency: Option<u32>,
     pub timeout: Option<Millis>,
+    pub alert: Option<Spanned<Alert>>,
+    pub pause_after: Option<u32>,
     pub triggers: Vec<DraftTrigger>,
     pub nodes: Vec<DraftNode>,
     pub flows: Vec<DraftFlow>,

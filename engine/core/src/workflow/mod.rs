@@ -2,19 +2,24 @@
 //!
 //! These types are stored as JSON with each version, so a new member needs a default and no name may change.
 
+mod alert;
 mod check;
 mod draft;
 mod graph;
+mod schema;
 mod start;
 mod yaml;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use alert::{Alert, Incident};
 pub use check::{Checked, check, check_name};
+pub use downbeat_plugin_api::host::{Declared, Kind};
 pub use draft::{Draft, DraftAction, DraftFlow, DraftNode, DraftTrigger, Format};
-pub use start::{OnMissed, PLAIN_START, Start};
-pub use yaml::Yaml;
+pub use schema::{mapping_schema, schema, text_schema};
+pub use start::{EVENT_START, HolidayCache, OnMissed, Overlap, PLAIN_START, Start, has_slots, start_fields};
+pub use yaml::{StartNode, Yaml, yaml_text};
 
 use crate::time::Millis;
 
@@ -47,6 +52,14 @@ pub struct Workflow {
     /// From an instance's first step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Millis>,
+    /// `None` follows the site's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alert: Option<Alert>,
+    /// Failures in a row that disable it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_after: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub names_previous: bool,
     pub triggers: Vec<Trigger>,
     /// The steps, each after all that flow into it.
     pub nodes: Vec<Node>,
@@ -60,6 +73,9 @@ pub struct Trigger {
     pub start: Start,
     /// As the list shows it. It is kept so that the list still can when the plugin is gone.
     pub text: String,
+    /// The schedule in plain words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub words: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +122,12 @@ pub enum Action {
     End,
     /// Parks until it is signalled, or for that long.
     Wait(Option<Millis>),
+    /// Starts the workflows that listen for the event, in the transaction that completes the node.
+    Emit {
+        event: String,
+        /// Its texts are templates.
+        data: Value,
+    },
     /// A value that the workflow's format works out at once, with [`Format::evaluate`].
     Formula {
         kind: String,
@@ -125,6 +147,7 @@ impl Action {
             Self::Passthrough => "passthrough",
             Self::End => "end",
             Self::Wait(_) => "wait",
+            Self::Emit { .. } => "emit",
             Self::Formula { kind, .. } | Self::Step { kind, .. } => kind,
         }
     }
@@ -205,6 +228,11 @@ impl Workflow {
             }
         }
         found
+    }
+
+    /// The trigger that an event starts.
+    pub fn listener(&self) -> Option<(&Trigger, &str)> {
+        self.triggers.iter().find_map(|trigger| Some((trigger, trigger.start.event()?)))
     }
 
     pub fn slot_variables(&self) -> impl Iterator<Item = &str> {

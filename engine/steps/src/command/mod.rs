@@ -15,6 +15,7 @@ use std::process::ExitStatus;
 use async_trait::async_trait;
 use downbeat_core::source::{Setting, one_line};
 use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
+use downbeat_core::workflow::{mapping_schema, text_schema};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -48,6 +49,17 @@ impl StepType for Command {
 
     fn check(&self, config: Setting<'_>, check: &mut StepCheck<'_>) -> Value {
         json!(check::read(config, check))
+    }
+
+    fn schema(&self) -> Value {
+        let keys = json!({
+            "run": text_schema("Shell text. It is no template: pass data through `env`"),
+            "args": {"type": "array", "items": text_schema("A template"), "description": "A program and its arguments"},
+            "env": {"type": "object", "additionalProperties": text_schema("A template")},
+            "cwd": text_schema("By default, the workflow file's folder"),
+            "stdin": text_schema("A template"),
+        });
+        mapping_schema(keys, &[])
     }
 
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {

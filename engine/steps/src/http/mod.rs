@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use downbeat_core::settings::SiteSettings;
-use downbeat_core::source::{Setting, Shape, Tree};
+use downbeat_core::source::Setting;
 use downbeat_core::step::{Scope, StepCall, StepCheck, StepError, StepType};
 use downbeat_core::time::Millis;
+use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -56,7 +57,7 @@ impl StepType for HttpStep {
             config.headers.extend(template(header, check).map(|value| (header.name.into(), value)));
         }
         if let Some(json) = fields.get("json") {
-            check_leaves(json.tree, check);
+            check.leaves(json.tree);
             config.json = Some(json.tree.to_json());
         }
         config.body = fields.get("body").and_then(|body| template(body, check));
@@ -69,6 +70,17 @@ impl StepType for HttpStep {
             check.findings.error(fields.span_of("method"), problem);
         }
         json!(config)
+    }
+
+    fn schema(&self) -> Value {
+        let keys = json!({
+            "url": text_schema("A template; its values are percent-encoded"),
+            "method": text_schema("By default GET, or POST with a body"),
+            "headers": {"type": "object", "additionalProperties": text_schema("A template")},
+            "json": {"description": "The body, sent as JSON; its texts are templates"},
+            "body": text_schema("The body, as a template"),
+        });
+        mapping_schema(keys, &["url"])
     }
 
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {
@@ -99,7 +111,7 @@ impl Config {
             request.add_header(name, &scope.render(value)?).map_err(StepError::lasting)?;
         }
         let (body, content_type) = match (self.json, self.body) {
-            (Some(json), _) => (render_leaves(json, scope)?.to_string(), "application/json"),
+            (Some(json), _) => (scope.render_leaves(json)?.to_string(), "application/json"),
             (None, Some(body)) => (scope.render(&body)?, "text/plain; charset=utf-8"),
             (None, None) => return Ok(request),
         };
@@ -112,24 +124,6 @@ fn template(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Option<String> {
     let text = setting.text(check.findings)?;
     check.template(text, setting.span());
     Some(text.into())
-}
-
-fn check_leaves(tree: &Tree, check: &mut StepCheck<'_>) {
-    match &tree.shape {
-        Shape::Text(text) => _ = check.template(text, tree.span),
-        Shape::List(items) => items.iter().for_each(|item| check_leaves(item, check)),
-        Shape::Map(entries) => entries.iter().for_each(|(_, item)| check_leaves(item, check)),
-        Shape::Null | Shape::Literal(..) => {}
-    }
-}
-
-fn render_leaves(json: Value, scope: &Scope) -> Result<Value, StepError> {
-    match json {
-        Value::String(text) => scope.render_value(&text),
-        Value::Array(items) => items.into_iter().map(|item| render_leaves(item, scope)).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, item)| Ok((key, render_leaves(item, scope)?))).collect(),
-        other => Ok(other),
-    }
 }
 
 /// An answer that claims to be JSON and is not, such as a gateway's error page, stays text.

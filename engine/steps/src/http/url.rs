@@ -35,6 +35,7 @@ pub fn check(template: &str, span: Span, check: &mut StepCheck<'_>) {
         findings: &mut Findings::default(),
         names: check.names.clone(),
         steps_read: None,
+        names_previous: false,
     };
     if values_in_host(template).iter().any(|value| aside.template(value, span).data) {
         let help = "whoever sets it decides where the request and its headers go; write the host, or use a constant";

@@ -17,6 +17,7 @@ use downbeat_core::settings::SiteSettings;
 use downbeat_core::source::Setting;
 use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
 use downbeat_core::time::Millis;
+use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -46,7 +47,12 @@ impl StepType for ScriptStep {
         check.steps_read = None;
         let findings = &mut *check.findings;
         let text = config.fields(&["code"], findings).require("code", findings).and_then(|code| code.spanned(findings));
-        json!(text.map(|text| Code::check(text, check.source, findings)))
+        check.names_previous |= text.as_ref().is_some_and(|text| text.value.contains("previous"));
+        json!(text.map(|text| Code::check(text, check.source, check.findings)))
+    }
+
+    fn schema(&self) -> Value {
+        mapping_schema(json!({"code": text_schema("JavaScript: the body of an async function")}), &["code"])
     }
 
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {

@@ -68,6 +68,7 @@ fn input(call: &StepCall) -> Value {
         "payload": scope.payload(),
         "variables": scope.variables,
         "slot": scope.slot_or_start().to_string(),
+        "previous": scope.previous,
         "steps": steps,
         "secrets": secrets,
         "attempt": {"number": call.number, "maxAttempts": call.max_attempts, "idempotencyKey": call.idempotency_key},

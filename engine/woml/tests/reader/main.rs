@@ -29,6 +29,10 @@ impl StepType for Script {
         json!({"code": code.as_text(), "covered": check.source.text[code.span.start..code.span.end]})
     }
 
+    fn schema(&self) -> Value {
+        Value::Null
+    }
+
     async fn run(&self, _: StepCall) -> Result<Value, StepError> {
         unreachable!("these tests only read")
     }

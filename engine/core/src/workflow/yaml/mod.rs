@@ -1,15 +1,19 @@
 //! The YAML format, which also reads JSON.
 
+mod edit;
 mod nodes;
 mod parse;
 mod slips;
 
+pub use edit::{StartNode, yaml_text};
+pub(super) use parse::parse;
+
 use super::check::check_variable_name;
-use super::{Data, Draft, Format};
+use super::{Alert, Data, Draft, Format};
 use crate::registry::Registry;
 use crate::source::{Findings, Setting, Shape, Source, Span, Spanned};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "id",
     "label",
     "description",
@@ -19,6 +23,8 @@ const KEYS: [&str; 11] = [
     "constants",
     "concurrency",
     "timeout",
+    "alert",
+    "pause_after",
     "nodes",
     "flows",
 ];
@@ -35,7 +41,7 @@ impl Format for Yaml {
     }
 
     fn read(&self, source: &Source, registry: &Registry, findings: &mut Findings) -> Option<Draft> {
-        let tree = parse::parse(&source.text, findings)?;
+        let tree = parse(&source.text, findings)?;
         if !matches!(tree.shape, Shape::Map(_)) {
             let message = if tree.shape == Shape::Null { "the file is empty" } else { "this is not a workflow" };
             findings.error(Span::at(0), message).help("the smallest workflow is `nodes: {n_start: {type: start}}`");
@@ -61,6 +67,8 @@ impl Format for Yaml {
             constants,
             concurrency: top.get("concurrency").and_then(|most| most.integer(1..=1_000_000, findings)?.try_into().ok()),
             timeout: top.get("timeout").and_then(|timeout| timeout.duration(findings)),
+            alert: top.get("alert").and_then(|alert| Some(Spanned::new(Alert::read(alert, findings)?, alert.span()))),
+            pause_after: top.get("pause_after").and_then(|most| most.integer(1..=1_000_000, findings)?.try_into().ok()),
             ..Draft::default()
         };
         nodes::read(&mut draft, top.require("nodes", findings)?, top.get("flows"), registry, findings);

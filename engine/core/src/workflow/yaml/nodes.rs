@@ -5,8 +5,8 @@ use crate::registry::Registry;
 use crate::source::{Fields, Findings, Setting, Shape, Spanned};
 use crate::time::Millis;
 use crate::workflow::{
-    Backoff, Condition, Draft, DraftAction, DraftFlow, DraftNode, DraftTrigger, NodeOptions, PLAIN_START, Retry,
-    check_name,
+    Backoff, Condition, Draft, DraftAction, DraftFlow, DraftNode, DraftTrigger, EVENT_START, NodeOptions, PLAIN_START,
+    Retry, check_name,
 };
 
 const KEYS: [&str; 5] = ["type", "label", "config", "timeout", "retry"];
@@ -41,7 +41,7 @@ pub fn read(
             fields.get("config").filter(|_| kind.is_some()).map(|config| config.tree.clone()).unwrap_or_default();
         let kind = kind.unwrap_or_else(|| Spanned::new("wait", node.key));
         let options = options(&fields, &kind.value, registry, findings);
-        if kind.value != PLAIN_START && registry.plugin(&kind.value).is_none() && !registry.is_absent(&kind.value) {
+        if !registry.is_start(&kind.value) {
             draft.nodes.push(DraftNode { id, action: DraftAction::Typed { kind, config }, options });
             continue;
         }
@@ -56,7 +56,7 @@ pub fn read(
         draft.triggers.push(DraftTrigger { id, kind, config });
     }
     if draft.triggers.is_empty() && all_are_known {
-        let starts: Vec<_> = registry.plugins().map(|(id, _)| id).chain([PLAIN_START]).collect();
+        let starts: Vec<_> = registry.plugins().map(|(id, _)| id).chain([PLAIN_START, EVENT_START]).collect();
         findings.error(nodes.key, "there is no start node").help(format!("add one of type `{}`", starts.join("`, `")));
     }
     if draft.triggers.is_empty() {

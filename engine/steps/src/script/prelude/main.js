@@ -47,7 +47,7 @@ function describe(error) {
 }
 
 /** @param {Input} input */
-function giveInput({ payload, variables, slot, steps: texts, secrets, attempt }) {
+function giveInput({ payload, variables, slot, previous, steps: texts, secrets, attempt }) {
   const steps = {};
   for (const id of Object.keys(texts)) {
     /** @type {unknown} */
@@ -55,7 +55,8 @@ function giveInput({ payload, variables, slot, steps: texts, secrets, attempt })
     defineProperty(steps, id, { enumerable: true, get: () => (value ??= frozen(parse(texts[id]))) });
   }
   frozen(payload);
-  const context = freeze({ payload, trigger: payload, steps: freeze(steps), variables: frozen(variables), slot });
+  const known = { payload, trigger: payload, steps: freeze(steps), variables: frozen(variables), slot };
+  const context = freeze(previous ? { ...known, previous: frozen(previous) } : known);
   // Otherwise the mistake would show as a request with `Bearer undefined`.
   const checked = new Proxy(freeze(secrets), {
     get(known, name) {

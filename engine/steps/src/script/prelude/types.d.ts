@@ -23,6 +23,7 @@ interface Input {
   payload: object;
   variables: object;
   slot: string;
+  previous: object | null;
   /** Each value as JSON. */
   steps: Record<string, string>;
   secrets: Record<string, string>;

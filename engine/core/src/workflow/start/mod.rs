@@ -1,21 +1,46 @@
 //! A start node's settings. The core takes out those that every start type shares, and the plugin gets the rest.
 
+mod holidays;
+mod shared;
+mod working_days;
+
+use std::sync::Arc;
+
 use downbeat_plugin_api::Problem;
 use downbeat_plugin_api::host::{Declared, ParseError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::check::{Context, check_variable_name};
-use super::{Data, DraftTrigger, Trigger, is_default};
+pub use holidays::HolidayCache;
+pub use shared::start_fields;
+
+use super::check::Context;
+use super::{Data, DraftTrigger, Trigger, check_name, is_default};
 use crate::registry::Plugin;
+use crate::schedule::{Schedule, Slots, WorkingDays};
 use crate::source::{Fields, Findings, Setting, Severity};
 use crate::time::Millis;
-use crate::zones::Zones;
 
-/// The start type that has no slots.
+/// Started by hand or through the API only.
 pub const PLAIN_START: &str = "start";
+pub const EVENT_START: &str = "event_start";
 
-const SHARED: [&str; 5] = ["timezone", "slot_variable", "unique", "on_missed", "grace"];
+/// Whether a start type is a plugin's.
+pub fn has_slots(kind: &str) -> bool {
+    ![PLAIN_START, EVENT_START].contains(&kind)
+}
+
+/// What becomes of a slot while an earlier instance is unfinished.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Overlap {
+    #[default]
+    Allow,
+    Skip,
+    Queue,
+    QueueOne,
+    Replace,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,11 +71,26 @@ pub struct Start {
     /// `None` is unlimited.
     #[serde(skip_serializing_if = "is_default")]
     pub grace: Option<Millis>,
+    /// A date, a wall-clock time or a time with an offset. It is text, because the site's zone can change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub working_days: Option<WorkingDays>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub jitter: Option<Millis>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub overlap: Overlap,
 }
 
 impl Start {
     pub fn has_slots(&self) -> bool {
-        self.kind != PLAIN_START
+        has_slots(&self.kind)
+    }
+
+    pub fn event(&self) -> Option<&str> {
+        self.settings.get("event").filter(|_| self.kind == EVENT_START)?.as_str()
     }
 
     pub fn zone<'a>(&'a self, site: &'a str) -> &'a str {
@@ -62,10 +102,11 @@ impl Start {
 pub(super) fn check(draft: &DraftTrigger, context: &Context<'_>, findings: &mut Findings) -> (Trigger, bool) {
     let config = Setting { name: "config", key: draft.kind.span, tree: &draft.config };
     let start = Start { kind: draft.kind.value.clone(), ..Start::default() };
-    let mut trigger = Trigger { id: draft.id.value.clone(), start, text: "Start".into() };
+    let mut trigger = Trigger { id: draft.id.value.clone(), start, text: "Start".into(), words: None };
     let mut has_slot_ahead = true;
     match context.registry.plugin(&draft.kind.value) {
         Some(plugin) => has_slot_ahead = check_scheduled(&mut trigger, plugin, config, context, findings),
+        None if trigger.start.kind == EVENT_START => check_event(&mut trigger, config, findings),
         None if !trigger.start.has_slots() => drop(config.fields(&[], findings)),
         None => {
             let kind = &draft.kind.value;
@@ -80,9 +121,26 @@ pub(super) fn check(draft: &DraftTrigger, context: &Context<'_>, findings: &mut 
     (trigger, has_slot_ahead)
 }
 
+fn check_event(trigger: &mut Trigger, config: Setting<'_>, findings: &mut Findings) {
+    let fields = config.fields(&["event", "unique"], findings);
+    trigger.start.unique = fields.get("unique").and_then(|unique| unique.boolean(findings)).unwrap_or_default();
+    let event = event(&fields, findings).unwrap_or_default();
+    (trigger.text, trigger.words) = (format!("Start ({EVENT_START}: {event})"), Some(format!("On the event {event}")));
+    trigger.start.settings.insert("event".into(), event.into());
+}
+
+/// The `event` of a node that emits it or listens for it.
+pub(super) fn event(fields: &Fields<'_>, findings: &mut Findings) -> Option<String> {
+    let name = fields.require("event", findings)?.spanned(findings)?;
+    if let Err(help) = check_name(name.value.trim()) {
+        findings.error(name.span, format!("`{}` cannot be the name of an event", name.value)).help(help);
+    }
+    Some(name.value.trim().into())
+}
+
 fn check_scheduled(
     trigger: &mut Trigger,
-    plugin: &Plugin,
+    plugin: &Arc<Plugin>,
     config: Setting<'_>,
     context: &Context<'_>,
     findings: &mut Findings,
@@ -90,7 +148,7 @@ fn check_scheduled(
     let declared = &plugin.start_type.declaration.fields;
     let mut known: Vec<_> = declared.iter().map(|field| field.name.as_str()).collect();
     // A plugin that already had a field of a shared setting's name keeps it.
-    let shared: Vec<_> = SHARED.into_iter().filter(|name| !known.contains(name)).collect();
+    let shared: Vec<_> = shared::NAMES.into_iter().filter(|name| !known.contains(name)).collect();
     known.extend(&shared);
     let fields = config.fields(&known, findings);
     let given = |name| {
@@ -98,52 +156,30 @@ fn check_scheduled(
         fields.get(name).filter(|setting| shared.contains(&name) && !is_blank(setting))
     };
     let start = &mut trigger.start;
-    read_shared(start, given, context, findings);
+    let zone = shared::read(start, given, context, findings);
     let Some(values) = read_own(start, declared, &fields, findings) else { return true };
 
-    let zone = start.timezone.as_deref().and_then(|name| context.registry.zones.get(name));
-    let parsed = plugin.start_type.parse(&values, zone.as_ref().unwrap_or(context.site_zone), context.now.0);
-    match parsed.and_then(|schedule| Ok((schedule.describe()?, schedule.next_slot(context.now.0)?))) {
-        Ok((description, next_slot)) => {
+    let parsed = plugin.start_type.parse(&values, &zone, context.now.0);
+    let fault = match parsed.and_then(|schedule| Ok((schedule.describe()?, schedule))) {
+        Ok((description, schedule)) => {
             description.warnings.into_iter().for_each(|warning| tell(Severity::Warning, warning, &fields, findings));
             let summary = description.summary.unwrap_or_else(|| summary(&start.settings));
             let colon = if summary.is_empty() { "" } else { ": " };
             trigger.text = format!("Start ({}{colon}{summary})", start.kind);
-            return next_slot.is_some();
+            trigger.words = description.words.map(|words| words + &shared::in_words(start));
+            match Schedule::layered(schedule, plugin, start).and_then(|schedule| schedule.next(context.now)) {
+                Ok(next_slot) => return next_slot.is_some(),
+                Err(fault) => fault,
+            }
         }
-        Err(ParseError::Problem(problem)) => tell(Severity::Error, problem, &fields, findings),
-        Err(ParseError::Fault(fault)) => {
-            findings.error(config.key, plugin.blame(&fault)).help("this is a fault in the plugin")
+        Err(ParseError::Problem(problem)) => {
+            tell(Severity::Error, problem, &fields, findings);
+            return true;
         }
-    }
-    true
-}
-
-fn read_shared<'a>(
-    start: &mut Start,
-    given: impl Fn(&'static str) -> Option<Setting<'a>>,
-    context: &Context<'_>,
-    findings: &mut Findings,
-) {
-    if let Some(name) = given("timezone").and_then(|setting| setting.spanned(findings)) {
-        start.timezone = context.registry.zones.get(&name.value).map(|zone| zone.name().into());
-        if start.timezone.is_none() {
-            findings.error(name.span, format!("unknown timezone `{}`", name.value)).help(Zones::hint(&name.value));
-        }
-    }
-    if let Some(name) = given("slot_variable").and_then(|setting| setting.spanned(findings)) {
-        let variable = name.value.trim();
-        check_variable_name(variable, name.span, context.constants, findings);
-        start.slot_variable = Some(variable.into());
-    }
-    start.unique = given("unique").and_then(|setting| setting.boolean(findings)).unwrap_or_default();
-    let policies = [("run-once", OnMissed::RunOnce), ("skip", OnMissed::Skip), ("all", OnMissed::All)];
-    start.on_missed = given("on_missed").and_then(|setting| setting.choice(&policies, findings)).unwrap_or_default();
-    start.grace = match given("grace") {
-        Some(setting) if setting.tree.as_text().is_some_and(|text| text.eq_ignore_ascii_case("unlimited")) => None,
-        Some(setting) => setting.duration(findings),
-        None => (start.on_missed == OnMissed::Skip).then_some(Millis::seconds(600)),
+        Err(ParseError::Fault(fault)) => plugin.blame(&fault),
     };
+    findings.error(config.key, fault).help("this is a fault in the plugin");
+    true
 }
 
 /// Gives the values for the plugin, defaults included, if all of them fit their fields.

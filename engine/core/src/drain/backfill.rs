@@ -1,0 +1,134 @@
+//! Starts past slots that are not spent. It claims them as a drain does, and leaves the cursor alone.
+
+use std::sync::Arc;
+
+use super::claim::{Claims, Spent};
+use crate::runner::{NewInstance, Shared};
+use crate::schedule::{Cause, DueSlot, Schedule, Slots};
+use crate::store::{BATCH, TriggerRow, Tx};
+use crate::time::Time;
+use crate::view::{Backfill, ComingSlot};
+use crate::{Error, Result, limits};
+
+#[derive(Clone, Debug, Default)]
+pub struct BackfillRequest {
+    /// As they were typed, on the schedule's clock. Both are included, and a date alone as `to` includes its day.
+    pub from: String,
+    pub to: String,
+    /// How many instances may be under way at once.
+    pub at_once: u32,
+    /// Goes ahead even if a slot's work may have been done.
+    pub force: bool,
+}
+
+/// The slots that a backfill has still to start, oldest first.
+#[derive(Clone)]
+pub struct BackfillPlan {
+    pub(crate) workflow: String,
+    at_once: u32,
+    force: bool,
+    triggers: Arc<[TriggerRow]>,
+    /// Each with an index into `triggers`.
+    slots: std::collections::VecDeque<(usize, DueSlot)>,
+    spent: u64,
+}
+
+impl BackfillPlan {
+    pub fn new(tx: &mut Tx<'_>, shared: &Shared, id: &str, request: &BackfillRequest) -> Result<Self> {
+        if !(1..=limits::BACKFILL_AT_ONCE).contains(&request.at_once) {
+            return Err(Error::Invalid(format!("a backfill runs from 1 to {} at once", limits::BACKFILL_AT_ONCE)));
+        }
+        let triggers: Arc<[_]> = tx.triggers_of([id])?.into();
+        if triggers.is_empty() {
+            return Err(Error::Conflict(format!("workflow `{id}` has no schedule in effect, so it has no slots")));
+        }
+        let mut found = Vec::new();
+        for (index, trigger) in triggers.iter().enumerate() {
+            let schedule = Schedule::of(&shared.registry, trigger).map_err(Error::Conflict)?;
+            let from = Time::parse(&request.from, Some(&schedule.clock)).map_err(Error::Invalid)?;
+            let to = Time::parse_end(&request.to, &schedule.clock).map_err(Error::Invalid)?;
+            if to < from {
+                return Err(Error::Invalid("the span ends before it begins; swap `from` and `to`".into()));
+            }
+            if !request.force {
+                refuse_doubt(tx, &triggers, &schedule, from, to)?;
+            }
+            let mut after = Time(from.0 - 1);
+            while let Some(slot) = schedule.next(after).map_err(Error::Conflict)?.filter(|it| it.at <= to.min(tx.now)) {
+                if found.len() == limits::COMING_SLOTS {
+                    return Err(Error::Invalid(format!(
+                        "the span has more than {} slots; take it in parts",
+                        found.len()
+                    )));
+                }
+                found.push((index, schedule.due(id, slot).map_err(Error::Conflict)?));
+                after = slot.at;
+            }
+        }
+        found.sort_by_key(|(_, due)| due.slot.at);
+        let (at_once, force) = (request.at_once, request.force);
+        let mut plan = Self { workflow: id.into(), at_once, force, triggers, slots: Default::default(), spent: 0 };
+        for batch in found.chunks(BATCH) {
+            let mut spent = Spent::among(tx, batch.iter().map(|(index, due)| (&plan.triggers[*index], due)))?;
+            spent.pruned.retain(|_, _| !force);
+            plan.slots.extend(batch.iter().filter(|(index, due)| spent.leaves(&plan.triggers[*index], due)).cloned());
+        }
+        plan.spent = (found.len() - plan.slots.len()) as u64;
+        Ok(plan)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// With no instances yet.
+    pub fn view(&self) -> Backfill {
+        let slot = |(index, due): &(usize, DueSlot)| ComingSlot::new(&self.triggers[*index].id, due.slot);
+        let slots = self.slots.iter().map(slot).collect();
+        Backfill { workflow: self.workflow.clone(), slots, spent: self.spent, instances: Vec::new() }
+    }
+
+    /// Takes off its first slots, as many as one transaction should claim.
+    pub(crate) fn take(&mut self, most: usize) -> Self {
+        let slots = self.slots.drain(..most.min(BATCH).min(self.slots.len())).collect();
+        Self { workflow: self.workflow.clone(), triggers: self.triggers.clone(), slots, ..*self }
+    }
+
+    /// Gives the new instances. A slot that was spent since the plan was made is passed over.
+    pub(crate) fn claim(&self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<i64>> {
+        let timing = |it: &TriggerRow| (it.id.clone(), it.start.clone(), it.zone.clone(), it.anchor);
+        if !tx.triggers_of([&self.workflow])?.iter().map(timing).eq(self.triggers.iter().map(timing)) {
+            return Err(Error::Conflict(format!("the schedule of `{}` has changed; backfill again", self.workflow)));
+        }
+        let slots = self.slots.iter().map(|(index, due)| (&self.triggers[*index], due));
+        let mut claims = Claims::open(tx, slots.clone())?;
+        claims.spent.pruned.retain(|_, _| !self.force);
+        for (trigger, due) in slots {
+            if claims.spent.leaves(trigger, due) {
+                let new = NewInstance::for_slot(&trigger.id, &trigger.start.0, due).in_backfill(self.at_once);
+                let instance = claims.admit(tx, trigger, new)?.map_err(|refusal| {
+                    Error::Conflict(format!("the backfill stops, because {}; run it again later", refusal.reason()))
+                })?;
+                claims.spend(trigger, due, Cause::Backfill, Ok(instance));
+            }
+        }
+        Ok(claims.store(tx, shared)?.iter().filter_map(|row| row.instance).collect())
+    }
+}
+
+/// Refuses a span in which the ledger cannot show that a slot's work is still to be done.
+fn refuse_doubt(tx: &mut Tx<'_>, triggers: &[TriggerRow], schedule: &Schedule, from: Time, to: Time) -> Result<()> {
+    let (id, shown) = (&triggers[0].workflow, |at| schedule.on_its_clock(at));
+    let is_current = |name: &str, anchor| triggers.iter().any(|it| it.id == name && it.anchor == anchor);
+    let earlier = tx.timings_within(id, from, to)?.into_iter().find(|(name, anchor, _)| !is_current(name, *anchor));
+    let doubt = match (earlier, tx.pruned([id])?.remove(id).filter(|span| span.meets(from, to))) {
+        (Some((.., slot)), _) => {
+            format!("an earlier timing of `{id}` started slots in this span, such as {}", shown(slot))
+        }
+        (_, Some(span)) => {
+            format!("the ledger of `{id}` was pruned from {} to {}", shown(span.first), shown(span.last))
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Conflict(format!("{doubt}, so work could be done twice; narrow the span, or force it (`--force`)")))
+}

@@ -1,0 +1,52 @@
+//! Starting past slots.
+
+use super::Engine;
+use super::starting::startable;
+use crate::access::Right;
+use crate::drain::backfill::{BackfillPlan, BackfillRequest};
+use crate::store::Tx;
+use crate::view::Backfill;
+use crate::workflow::DEFAULT_TENANT;
+use crate::{Error, Result};
+
+impl Engine {
+    /// It starts nothing.
+    pub async fn plan_backfill(&self, id: &str, request: BackfillRequest) -> Result<BackfillPlan> {
+        let id = id.to_owned();
+        self.read(Right::Operate, move |tx, shared| {
+            require_own_slots(tx, &id).and_then(|()| BackfillPlan::new(tx, shared, &id, &request))
+        })
+        .await
+    }
+
+    /// Takes up to `most` slots off the plan, and gives their instances. They are queued, and go in their turn.
+    pub async fn backfill_some(&self, plan: &mut BackfillPlan, most: usize) -> Result<Vec<i64>> {
+        let part = plan.take(most);
+        let claim = self.write(Right::Operate, move |tx, shared| {
+            require_own_slots(tx, &part.workflow)?;
+            startable(&tx.workflow(&part.workflow)?)?;
+            part.claim(tx, shared)
+        });
+        claim.await
+    }
+
+    /// Queues all that is left of the plan.
+    pub async fn backfill(&self, mut plan: BackfillPlan) -> Result<Backfill> {
+        let mut view = plan.view();
+        while !plan.is_done() {
+            view.instances.extend(self.backfill_some(&mut plan, usize::MAX).await?);
+        }
+        Ok(view)
+    }
+}
+
+/// The slots of a shared workflow start in one tenant, and speak of its instances.
+pub(super) fn require_own_slots(tx: &mut Tx<'_>, id: &str) -> Result<()> {
+    let tenant = tx.workflow_or_deleted(id)?.tenant;
+    if tx.sees(Some(tenant.as_deref().unwrap_or(DEFAULT_TENANT))) {
+        return Ok(());
+    }
+    Err(Error::Forbidden(format!(
+        "the slots of `{id}` start in the tenant `{DEFAULT_TENANT}`, and the key is bound to another"
+    )))
+}

@@ -1,0 +1,93 @@
+//! The site as a whole: its settings, pausing it, and copying it.
+
+use std::path::Path;
+
+use downbeat_plugin_api::Zone;
+
+use super::{Engine, check_note};
+use crate::Result;
+use crate::access::Right;
+use crate::settings::SiteSettings;
+use crate::store::{Pause, Tx};
+use crate::time::Time;
+use crate::view::Paused;
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Copied {
+    pub store: String,
+    pub workflows: u64,
+    pub instances: u64,
+    /// Of all tables.
+    pub rows: u64,
+}
+
+impl Engine {
+    pub async fn settings(&self) -> Result<SiteSettings> {
+        self.read(Right::ReadSite, |tx, _| tx.settings()).await
+    }
+
+    /// The site's.
+    pub async fn zone(&self) -> Result<Zone> {
+        self.read(Right::Read, |tx, shared| shared.registry.zones.require(&tx.settings()?.timezone)).await
+    }
+
+    /// The store's name, if it has not been created.
+    pub fn absent_store(&self) -> Option<String> {
+        (!self.shared.store.exists()).then(|| self.shared.store.name())
+    }
+
+    /// Gives the value as it is stored.
+    pub async fn configure(&self, key: &str, value: &str) -> Result<String> {
+        self.caller.require(Right::Administer)?;
+        let (key, value) = (key.to_owned(), SiteSettings::tidy(key, value, &self.registry().zones)?);
+        self.create().await?;
+        self.write(Right::Administer, move |tx, shared| {
+            crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value)
+        })
+        .await
+    }
+
+    /// By the store's clock.
+    pub async fn now(&self) -> Result<Time> {
+        self.read(Right::Read, |tx, _| Ok(tx.now)).await
+    }
+
+    pub async fn paused(&self) -> Result<Option<Paused>> {
+        self.read(Right::Read, |tx, _| paused(tx)).await
+    }
+
+    /// No slot starts and no step begins until [`resume`](Self::resume). Running steps finish.
+    pub async fn pause(&self, note: Option<String>) -> Result<Option<Paused>> {
+        self.caller.require(Right::Administer)?;
+        let note = check_note(note)?;
+        self.create().await?;
+        let pause = self.write(Right::Administer, move |tx, _| {
+            let (from, note) = paused(tx)?.map_or((tx.now, note.clone()), |it| (it.since, note.or(it.note)));
+            tx.set_pause(&Pause { from: from.0, to: None, note })?;
+            paused(tx)
+        });
+        pause.await
+    }
+
+    pub async fn resume(&self) -> Result<()> {
+        let resume = self.write(Right::Administer, |tx, _| match paused(tx)? {
+            Some(Paused { since, note }) => tx.set_pause(&Pause { from: since.0, to: Some(tx.now.0), note }),
+            None => Ok(()),
+        });
+        resume.await
+    }
+
+    /// Copies everything, as of one instant, to a store that does not exist yet. `progress` gets rows done, and in all.
+    pub async fn copy(&self, to: &Path, progress: impl Fn(u64, u64) + Send + 'static) -> Result<Copied> {
+        self.caller.require(Right::Administer)?;
+        let (store, counts) = self.shared.store.copy_to(to, progress).await?;
+        let count = |wanted| counts.iter().filter(|(table, _)| *table == wanted).map(|(_, count)| count).sum();
+        let rows = counts.iter().map(|(_, count)| count).sum();
+        Ok(Copied { store, workflows: count("workflows"), instances: count("instances"), rows })
+    }
+}
+
+pub(super) fn paused(tx: &mut Tx<'_>) -> Result<Option<Paused>> {
+    let pause = tx.site()?.last_pause().filter(|pause| pause.to.is_none());
+    Ok(pause.map(|pause| Paused { since: Time(pause.from), note: pause.note }))
+}

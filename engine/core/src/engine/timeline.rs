@@ -1,0 +1,54 @@
+//! Past and coming slots, side by side.
+
+use super::backfill::require_own_slots;
+use super::{Engine, slots, workflows};
+use crate::Result;
+use crate::access::Right;
+use crate::runner::Shared;
+use crate::schedule::Schedule;
+use crate::store::{Tx, WorkflowQuery};
+use crate::time::{Millis, Time};
+use crate::view::{Lane, Mark, Page, Timeline, WorkflowView};
+
+/// Of one workflow, on each side of now.
+const MOST_MARKS: usize = 150;
+const LOAD_PARTS: i64 = 48;
+const MOST_COUNTED: usize = 10_000;
+
+impl Engine {
+    /// From `back` before now to as long after it.
+    pub async fn timeline(&self, query: WorkflowQuery, now: Time, back: Millis) -> Result<Timeline> {
+        let timeline = self.read(Right::Read, move |tx, shared| {
+            let (from, to) = (now - back, now + back);
+            let Page { items, next } = workflows::list(tx, shared, &query)?;
+            let lanes = items.into_iter().map(|workflow| lane(tx, shared, workflow, [from, now, to]));
+            let (items, mut load) = (lanes.collect::<Result<_>>()?, Vec::new());
+            let edge = |part: i64| from + Millis((to - from).0 * part / LOAD_PARTS);
+            for part in 0..if tx.tenant.is_none() { LOAD_PARTS } else { 0 } {
+                let (from, to) = (edge(part), edge(part + 1));
+                load.push((tx.count_spent(from, to.min(now), MOST_COUNTED)?, tx.count_due(from, to)?));
+            }
+            Ok(Timeline { lanes: Page { items, next }, load })
+        });
+        timeline.await
+    }
+}
+
+fn lane(tx: &mut Tx<'_>, shared: &Shared, workflow: WorkflowView, [from, now, to]: [Time; 3]) -> Result<Lane> {
+    let id = &workflow.id;
+    let rows =
+        if require_own_slots(tx, id).is_ok() { tx.ledger_within(id, from, now, MOST_MARKS)? } else { Vec::new() };
+    let statuses = tx.statuses(rows.iter().filter_map(|row| row.instance).collect())?;
+    let mut triggers = tx.triggers_of([id])?;
+    triggers.retain(|trigger| trigger.active);
+    let schedule = |it: &crate::store::TriggerRow| Some((it.id.clone(), Schedule::of(&shared.registry, it).ok()?));
+    let schedules: Vec<_> = triggers.iter().filter_map(schedule).collect();
+    // The workflow's notes tell of a plugin that fails.
+    let coming = slots::coming_until(&schedules, now, to, MOST_MARKS).unwrap_or_default();
+    let cut = (rows.get(MOST_MARKS - 1).map(|row| row.slot), coming.get(MOST_MARKS - 1).map(|it| it.slot.at));
+    let past = rows.into_iter().rev().map(|row| {
+        let status = row.instance.and_then(|id| statuses.get(&id).copied());
+        Mark::Past(row.into(), status)
+    });
+    Ok(Lane { marks: past.chain(coming.iter().map(|it| Mark::Coming(it.slot))).collect(), workflow, cut })
+}

@@ -1,0 +1,122 @@
+//! Prunes what is older than the site keeps, in batches small enough to make no slot late.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::store::{LedgerRow, PrunedRow, Status, Store, SuccessRow, Tx};
+use crate::time::{Millis, Time};
+
+const BATCH: usize = 500;
+
+/// One pass over the store. Instances and ledger rows are numbered by age, so it stops at the first that is too young.
+#[derive(Clone, Copy, Default)]
+pub struct Pruning {
+    /// It has looked at all up to these.
+    instance: i64,
+    ledger: i64,
+}
+
+/// What a look found to be old.
+#[derive(Default)]
+struct Old {
+    instances: Vec<i64>,
+    output: Vec<i64>,
+    ledger: Vec<LedgerRow>,
+    has_requests: bool,
+}
+
+impl Pruning {
+    /// Gives whether there may be more. It writes nothing if nothing is old.
+    pub async fn batch(&mut self, store: &Store) -> Result<bool> {
+        let before = *self;
+        let (after, old) = store.read(move |tx| before.look(tx)).await?;
+        let has_work =
+            !(old.instances.is_empty() && old.output.is_empty() && old.ledger.is_empty()) || old.has_requests;
+        if has_work {
+            store.write(move |tx| prune(tx, old)).await?;
+        }
+        *self = after;
+        Ok(has_work || (after.instance, after.ledger) != (before.instance, before.ledger))
+    }
+
+    fn look(mut self, tx: &mut Tx<'_>) -> Result<(Self, Old)> {
+        let (settings, now, mut old) = (tx.settings()?, tx.now, Old::default());
+        let limit = |kept: Option<Millis>| kept.map(|kept| now - kept);
+        if let Some(limit) = limit(settings.keep_instances)
+            && tx.ages_after(self.instance, 1)?.iter().any(|first| first.created_at < limit)
+        {
+            for age in tx.ages_after(self.instance, BATCH)?.into_iter().take_while(|age| age.created_at < limit) {
+                old.instances.extend(age.ended_at.is_some_and(|at| at < limit).then_some(age.id));
+                self.instance = age.id;
+            }
+        }
+        if let Some(limit) = limit(settings.keep_output) {
+            old.output = tx.with_old_output(limit, BATCH / 5)?;
+        }
+        if let Some(limit) = limit(settings.keep_ledger)
+            && tx.ledger_after(self.ledger, 1)?.iter().any(|first| first.written_at < limit)
+        {
+            old.ledger =
+                tx.ledger_after(self.ledger, BATCH)?.into_iter().take_while(|it| it.written_at < limit).collect();
+            self.ledger = old.ledger.last().map_or(self.ledger, |row| row.id);
+            // The instant that a slot was moved from may still be ahead.
+            old.ledger.retain(|row| row.slot < limit);
+        }
+        old.has_requests = !tx.expired_requests(1)?.is_empty();
+        Ok((self, old))
+    }
+}
+
+fn prune(tx: &mut Tx<'_>, old: Old) -> Result<()> {
+    let (settings, now) = (tx.settings()?, tx.now);
+    // One may have been retried since the look.
+    let is_old =
+        |ended_at: Option<Time>, kept: Option<Millis>| ended_at.zip(kept).is_some_and(|(at, kept)| at < now - kept);
+    let mut output = tx.some_instances(old.output)?;
+    output.retain(|row| is_old(row.ended_at, settings.keep_output));
+    tx.delete_output(output.iter().map(|row| row.id).collect())?;
+
+    let mut instances = Vec::new();
+    let mut ids = old.instances;
+    while let rows @ [_, ..] = &tx.some_instances(ids.clone())?[..] {
+        ids.retain(|id| rows.iter().all(|row| row.id != *id));
+        let rows: Vec<_> = rows.iter().filter(|row| is_old(row.ended_at, settings.keep_instances)).collect();
+        instances.extend(rows.iter().map(|row| row.id));
+        let completed = rows.into_iter().filter(|row| row.status == Status::Completed);
+        keep_successes(tx, completed.map(|row| row.clone().into()).collect())?;
+    }
+    tx.delete_instances(instances)?;
+
+    keep_spent(tx, &old.ledger)?;
+    tx.delete(&old.ledger)?;
+    let expired = tx.expired_requests(BATCH)?;
+    tx.delete(&expired)
+}
+
+/// `previous.success` outlasts its instance.
+fn keep_successes(tx: &mut Tx<'_>, mut successes: Vec<SuccessRow>) -> Result<()> {
+    let kept = tx.pruned_successes(successes.iter().map(|it| it.workflow.as_str()).collect())?;
+    let mut latest: HashMap<_, _> = kept.into_iter().map(|(workflow, tenant, id)| ((workflow, tenant), id)).collect();
+    successes.sort_by_key(|success| std::cmp::Reverse(success.instance));
+    successes.retain(|success| {
+        let latest = latest.entry((success.workflow.clone(), success.tenant.clone())).or_default();
+        std::mem::replace(latest, success.instance.max(*latest)) < success.instance
+    });
+    tx.put(&successes)
+}
+
+/// Notes the span of the spent slots, and keeps cursors from being pulled back into it.
+fn keep_spent(tx: &mut Tx<'_>, rows: &[LedgerRow]) -> Result<()> {
+    let spent = rows.iter().filter(|row| row.first.is_none());
+    let mut spans = tx.pruned(spent.clone().map(|row| &row.workflow))?;
+    for LedgerRow { workflow, slot, .. } in spent {
+        let span = PrunedRow { workflow: workflow.clone(), first: *slot, last: *slot };
+        let span = spans.entry(workflow.clone()).or_insert(span);
+        (span.first, span.last) = (span.first.min(*slot), span.last.max(*slot));
+    }
+    let mut triggers = tx.triggers_of(spans.keys())?;
+    triggers.iter_mut().for_each(|trigger| trigger.floor = trigger.floor.max(spans[&trigger.workflow].last));
+    tx.move_cursors(triggers)?;
+    spans.values().map(|span| span.last).max().map(|latest| tx.note_pruned(latest)).transpose()?;
+    tx.put(&spans.into_values().collect::<Vec<_>>())
+}

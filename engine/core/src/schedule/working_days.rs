@@ -1,0 +1,97 @@
+//! Which days are working days. It is stored with each version and trigger, so no name may change.
+
+use chrono::{DateTime, NaiveDate};
+use serde::{Deserialize, Serialize};
+
+/// Days since 1 January 1970.
+pub type Day = i32;
+
+pub fn day_of(date: NaiveDate) -> Day {
+    (date - DateTime::UNIX_EPOCH.date_naive()).num_days() as Day
+}
+
+pub fn date_of(day: Day) -> NaiveDate {
+    DateTime::from_timestamp(i64::from(day) * 86_400, 0).unwrap_or_default().date_naive()
+}
+
+/// What becomes of a slot on a day off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Otherwise {
+    #[default]
+    Skip,
+    Next,
+    Previous,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkingDays {
+    /// A bit for each, from Monday. At least one is set.
+    weekdays: u8,
+    /// Sorted and apart, both ends included.
+    off: Vec<(Day, Day)>,
+    pub otherwise: Otherwise,
+}
+
+impl WorkingDays {
+    pub fn new(weekdays: u8, mut off: Vec<(Day, Day)>, otherwise: Otherwise) -> Self {
+        off.sort_unstable();
+        off.dedup_by(|later, earlier| {
+            let touches = later.0 <= earlier.1 + 1;
+            earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
+            touches
+        });
+        Self { weekdays, off, otherwise }
+    }
+
+    /// The days off around `day` that can be leapt at once, or `None` if it is a working day.
+    fn off_around(&self, day: Day) -> Option<(Day, Day)> {
+        let range = self.off.get(self.off.partition_point(|(_, last)| *last < day)).filter(|(first, _)| *first <= day);
+        // Day 0 was a Thursday.
+        range.copied().or((self.weekdays & 1 << (day + 3).rem_euclid(7) == 0).then_some((day, day)))
+    }
+
+    pub fn has(&self, day: Day) -> bool {
+        self.off_around(day).is_none()
+    }
+
+    pub fn on_or_after(&self, mut day: Day) -> Day {
+        while let Some((_, last)) = self.off_around(day) {
+            day = last + 1;
+        }
+        day
+    }
+
+    pub fn on_or_before(&self, mut day: Day) -> Day {
+        while let Some((first, _)) = self.off_around(day) {
+            day = first - 1;
+        }
+        day
+    }
+
+    /// The day on which a slot of `day` starts. Under `skip` that may be no working day.
+    pub fn target(&self, day: Day) -> Day {
+        match self.otherwise {
+            Otherwise::Skip => day,
+            Otherwise::Next => self.on_or_after(day),
+            Otherwise::Previous => self.on_or_before(day),
+        }
+    }
+
+    /// The first and the last day whose slots start on a working day, which is one of the two.
+    pub fn sources(&self, day: Day) -> (Day, Day) {
+        match self.otherwise {
+            Otherwise::Skip => (day, day),
+            Otherwise::Next => (self.on_or_before(day - 1) + 1, day),
+            Otherwise::Previous => (day, self.on_or_after(day + 1) - 1),
+        }
+    }
+
+    /// Where more than that many days off in a row begin.
+    pub fn stretch_longer_than(&self, most: Day) -> Option<Day> {
+        self.off
+            .iter()
+            .map(|(first, _)| self.on_or_before(*first) + 1)
+            .find(|first| self.on_or_after(*first) - first > most)
+    }
+}

@@ -1,0 +1,120 @@
+//! Reads the `working_days` setting.
+
+use chrono::{NaiveDate, Weekday};
+use downbeat_plugin_api::{Field, Zone};
+
+use crate::limits;
+use crate::schedule::{Day, Otherwise, WorkingDays, date_of, day_of};
+use crate::source::{Attachment, Findings, Setting, Shape};
+use crate::workflow::check::Context;
+
+const OTHERWISE: [(&str, Otherwise); 3] =
+    [("skip", Otherwise::Skip), ("next", Otherwise::Next), ("previous", Otherwise::Previous)];
+const MONDAY_TO_FRIDAY: u8 = 0b001_1111;
+
+pub fn fields() -> [Field; 4] {
+    [
+        Field::list("working_days.weekdays", "Working days")
+            .example("mon-fri")
+            .help("Monday to Friday, if only the settings below are given"),
+        Field::list("working_days.except", "Days off").example("2027-01-01, 2027-12-24..2027-12-31"),
+        Field::text("working_days.holidays", "Holiday file")
+            .example("holidays.ics")
+            .help("An iCalendar file on the server. Its days are stored with the version"),
+        Field::choice("working_days.otherwise", "On a day off", &OTHERWISE.map(|(word, _)| word))
+            .default("skip")
+            .help("`next` and `previous` move the slot to that working day"),
+    ]
+}
+
+pub fn read(setting: Setting<'_>, zone: &Zone, context: &Context<'_>, findings: &mut Findings) -> Option<WorkingDays> {
+    if setting.tree.as_text().is_some() {
+        let accepted = "a mapping, such as `{weekdays: [mon-fri], otherwise: next}`";
+        return match setting.boolean(&mut Findings::default()) {
+            Some(is_on) => is_on.then(|| WorkingDays::new(MONDAY_TO_FRIDAY, Vec::new(), Otherwise::Skip)),
+            None => setting.refuse(accepted, findings),
+        };
+    }
+    let fields = setting.fields(&["weekdays", "except", "holidays", "otherwise"], findings);
+    let weekdays = fields.get("weekdays").map_or(Some(MONDAY_TO_FRIDAY), |days| weekdays(days, findings));
+    let except = fields.get("except").map(|days| days.one_or_more(findings)).unwrap_or_default();
+    let mut off: Vec<_> = except.into_iter().filter_map(|days| range(days, findings)).collect();
+    off.extend(fields.get("holidays").and_then(|file| holidays(file, zone, context, findings)).unwrap_or_default());
+    let otherwise = fields.get("otherwise").and_then(|it| it.choice(&OTHERWISE, findings)).unwrap_or_default();
+    if off.len() > limits::DAYS_OFF {
+        findings.error(setting.key, format!("there are more than {} dates and ranges", limits::DAYS_OFF));
+        return None;
+    }
+    let days = WorkingDays::new(weekdays?, off, otherwise);
+    if let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS).filter(|_| otherwise != Otherwise::Skip) {
+        let message = format!("from {} there are more than {} days off in a row", date_of(first), limits::MOVE_DAYS);
+        findings.error(setting.key, message).help("a slot cannot be moved that far; to end a schedule, use `until`");
+        return None;
+    }
+    Some(days)
+}
+
+/// A bit for each, from Monday.
+fn weekdays(setting: Setting<'_>, findings: &mut Findings) -> Option<u8> {
+    let number = |name: &str| Some(name.trim().parse::<Weekday>().ok()?.num_days_from_monday());
+    let span = |text: &str| {
+        let (first, last) = text.split_once('-').or_else(|| text.split_once("..")).unwrap_or((text, text));
+        let (first, last) = (number(first)?, number(last)?);
+        Some((0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)))
+    };
+    let mut days = 0;
+    for item in setting.one_or_more(findings) {
+        let spans = item.tree.as_text().and_then(|text| text.split(',').try_fold(0, |days, it| Some(days | span(it)?)));
+        days |= spans.or_else(|| item.refuse("names of days, such as `[mon, tue]` or `mon-fri`", findings))?;
+    }
+    if days == 0 { setting.refuse("at least one day", findings) } else { Some(days) }
+}
+
+fn range(setting: Setting<'_>, findings: &mut Findings) -> Option<(Day, Day)> {
+    let (first, last) = if matches!(setting.tree.shape, Shape::Map(_)) {
+        let fields = setting.fields(&["from", "to", "until"], findings);
+        let last = fields.get("until").or_else(|| fields.require("to", findings));
+        (fields.require("from", findings)?.text(findings)?, last?.text(findings)?)
+    } else {
+        let text = setting.text(findings)?;
+        ["..", "/", " to ", " - ", "--", "–"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text))
+    };
+    let day = |text: &str| text.trim().parse::<NaiveDate>().ok().map(day_of).filter(|day| *day >= 0);
+    match day(first).zip(day(last)) {
+        Some((first, last)) if first <= last => Some((first, last)),
+        Some(_) => setting.refuse("a range that begins with its earlier date", findings),
+        None => setting.refuse("dates, such as `2027-01-01`, or ranges, such as `2027-12-24..2027-12-31`", findings),
+    }
+}
+
+fn holidays(
+    setting: Setting<'_>,
+    zone: &Zone,
+    context: &Context<'_>,
+    findings: &mut Findings,
+) -> Option<Vec<(Day, Day)>> {
+    let (name, span) = (setting.text(findings)?.trim(), setting.span());
+    let read = Attachment::read(&context.source.folder().join(name)).map_err(|error| {
+        let help = "name an `.ics` file; a relative path starts at the workflow file's folder";
+        findings.error(span, format!("`{name}` cannot be read: {error}")).help(help);
+    });
+    let (attachment, text) = read.ok()?;
+    let holidays = context.registry.holidays.read(&attachment, &text, zone).map_err(|why| {
+        findings.error(span, format!("`{name}` {why}")).help("export the calendar again, as iCalendar (`.ics`)");
+    });
+    let holidays = holidays.ok()?;
+    context.attached.borrow_mut().push(attachment);
+    if let Some(first) = holidays.part_days.first() {
+        let message = format!("`{name}` has events that cover no whole day, such as one on {}", date_of(*first));
+        findings.warning(span, message).help("they are no days off; make them all-day events if they should be");
+    }
+    let today = day_of(context.now.on(zone).local().date_naive());
+    match holidays.days.iter().map(|(_, last)| *last).max() {
+        Some(last) if last >= today => {}
+        last => {
+            let detail = last.map_or("it has no day".into(), |last| format!("its last day is {}", date_of(last)));
+            findings.warning(span, format!("`{name}` has run out: {detail}")).help("export it again with later years");
+        }
+    }
+    Some(holidays.days.clone())
+}
