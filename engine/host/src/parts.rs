@@ -6,6 +6,8 @@ use downbeat_core::registry::Registry;
 // The linker drops a crate that nothing names, and its start type with it.
 #[cfg(feature = "cron")]
 use downbeat_cron_start as _;
+#[cfg(feature = "rrule")]
+use downbeat_rrule_start as _;
 use {downbeat_interval_start as _, downbeat_scheduled_start as _};
 
 pub fn registry(plugins: Option<&Path>) -> Registry {
@@ -13,6 +15,8 @@ pub fn registry(plugins: Option<&Path>) -> Registry {
     registry.add_format(downbeat_woml::Woml);
     #[cfg(not(feature = "cron"))]
     registry.note_absent("cron_start", "build with the feature `cron`, or load its library with `--plugins DIR`");
+    #[cfg(not(feature = "rrule"))]
+    registry.note_absent("rrule_start", "build with the feature `rrule`, or load its library with `--plugins DIR`");
     plugins.into_iter().for_each(|folder| registry.load_plugins(folder));
     registry
 }

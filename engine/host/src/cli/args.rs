@@ -4,9 +4,12 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
+use downbeat_core::access::Role;
 use downbeat_core::time::{Millis, Time};
+use downbeat_core::view::Status;
 use downbeat_core::workflow::Data;
 
 /// A workflow engine whose workflows say for themselves when they start.
@@ -22,14 +25,14 @@ pub struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Options {
-    /// Where everything is kept; it is made on first use
+    /// A file or a postgres:// address, where everything is kept; it is made on first use
     #[arg(
         long,
         global = true,
         env = "DOWNBEAT_STORE",
         hide_env_values = true,
         default_value = "downbeat.db",
-        value_name = "FILE",
+        value_name = "STORE",
         value_parser = OsStringValueParser::new().try_map(store)
     )]
     pub store: PathBuf,
@@ -109,11 +112,36 @@ pub enum Command {
         #[arg(long)]
         tenant: Option<String>,
     },
+    /// Start the workflows that listen for an event, and run them until each ends or parks
+    #[command(after_help = "Example:\n  downbeat emit order_paid --data '{\"order\": 1017}'")]
+    Emit {
+        /// The event's name
+        name: String,
+        #[command(flatten)]
+        data: WithData,
+        /// Start only this tenant's workflows and the shared ones, in this tenant
+        #[arg(long)]
+        tenant: Option<String>,
+    },
+    /// Start a workflow's past slots that never started, oldest first
+    #[command(after_help = "Example:\n  downbeat backfill report --from 2026-11-01 --to 2026-11-30 --dry-run")]
+    Backfill(Backfill),
+    /// Say what became of a slot, or why a time is none
+    #[command(after_help = "Example:\n  downbeat why report 2026-11-16T09:00")]
+    Why {
+        /// The workflow's id, as `list` shows it
+        id: String,
+        /// A date or a time, on the schedule's clock [default: the latest slot]
+        time: Option<String>,
+    },
     /// List instances, newest first
     #[command(after_help = "Example:\n  downbeat instances review --limit 5")]
     Instances {
         /// Only those of this workflow
         id: Option<String>,
+        /// Only those with this status
+        #[arg(long, ignore_case = true, value_parser = word(Status::ALL, Status::word))]
+        status: Option<Status>,
         #[command(flatten)]
         limit: Limit,
     },
@@ -169,10 +197,13 @@ pub enum Command {
         id: String,
     },
     /// Keep a workflow from starting
-    #[command(after_help = "Example:\n  downbeat disable review")]
+    #[command(after_help = "Example:\n  downbeat disable review --note 'until the audit is over'")]
     Disable {
         /// The workflow's id, as `list` shows it
         id: String,
+        /// Why; `list` and `why` show it
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
     },
     /// Put a workflow's saved version into effect, under manual versioning
     #[command(after_help = "Example:\n  downbeat publish review")]
@@ -215,6 +246,86 @@ pub enum Command {
     /// List the start types, and where each came from
     #[command(after_help = "Example:\n  downbeat plugins --plugins ./plugins")]
     Plugins,
+    /// Hold the whole site: no slot starts and no step begins
+    #[command(after_help = "Example:\n  downbeat pause --note 'database upgrade'")]
+    Pause {
+        /// Why; `status` and `why` show it
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
+    /// End a pause; the slots in between follow `on_missed`
+    #[command(after_help = "Example:\n  downbeat resume")]
+    Resume,
+    /// Manage the keys for the API and the pages
+    #[command(subcommand, after_help = "Example:\n  downbeat key create --role operator")]
+    Key(Key),
+    /// Copy the whole site to a new store, also while it runs
+    #[command(after_help = "Example:\n  downbeat copy --to backup.db")]
+    Copy {
+        /// A file or a postgres:// address that holds no site yet
+        #[arg(long, value_name = "STORE", value_parser = OsStringValueParser::new().try_map(store))]
+        to: PathBuf,
+    },
+    /// Turn another scheduler's jobs into workflow files
+    #[command(subcommand, after_help = "Example:\n  downbeat import crontab --out workflows/")]
+    Import(Import),
+    /// Print a JSON Schema of workflow files, for editors
+    #[command(after_help = "Example:\n  downbeat schema > workflow.schema.json")]
+    Schema,
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  downbeat completions bash > ~/.local/share/bash-completion/completions/downbeat"
+    )]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Print the man page
+    #[command(after_help = "Example:\n  downbeat man > ~/.local/share/man/man1/downbeat.1")]
+    Man,
+}
+
+#[derive(Subcommand)]
+pub enum Key {
+    /// Make a key and print it; it cannot be shown again
+    #[command(after_help = "Example:\n  downbeat key create --role operator --tenant acme --label 'order service'")]
+    Create {
+        /// An operator reads, starts, signals and cancels; an admin also saves workflows; a drain key only drains
+        #[arg(long, ignore_case = true, value_parser = word(Role::ALL, Role::word))]
+        role: Role,
+        /// Let it see only this tenant's instances, and its own and the shared workflows
+        #[arg(long)]
+        tenant: Option<String>,
+        /// What it is for
+        #[arg(long, value_name = "TEXT")]
+        label: Option<String>,
+    },
+    /// List the keys, without their secrets
+    #[command(after_help = "Example:\n  downbeat key list")]
+    List,
+    /// End a key, and sign out the browsers that used it
+    #[command(after_help = "Example:\n  downbeat key revoke 3f9c2a71b0de")]
+    Revoke {
+        /// The key's id, as `key list` shows it, or the key itself
+        id: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Import {
+    /// Write a workflow file for each entry of a crontab
+    #[command(after_help = "Example:\n  downbeat import crontab /etc/crontab --system --out workflows/")]
+    Crontab {
+        /// The crontab, or `-` for stdin [default: what is piped in, or else `crontab -l`]
+        file: Option<PathBuf>,
+        /// Each entry names a user before its command, as in /etc/crontab
+        #[arg(long)]
+        system: bool,
+        /// The folder to write to; no file in it is overwritten
+        #[arg(long, default_value = ".", value_name = "DIR")]
+        out: PathBuf,
+    },
 }
 
 impl Command {
@@ -225,7 +336,9 @@ impl Command {
             | Self::Instances { id: Some(id), .. }
             | Self::Slots { id, .. }
             | Self::Enable { id }
-            | Self::Disable { id }
+            | Self::Disable { id, .. }
+            | Self::Why { id, .. }
+            | Self::Backfill(Backfill { id, .. })
             | Self::Publish { id }
             | Self::Delete { id }
             | Self::Export { id, .. }
@@ -244,6 +357,33 @@ pub struct Run {
     /// How long running steps may take to finish after SIGTERM or Ctrl-C
     #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = duration)]
     pub grace: Millis,
+    /// Also serve the pages and the API [default address: 127.0.0.1:8484]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = crate::server::USUAL_ADDRESS)]
+    pub listen: Option<String>,
+    /// Drain only when asked, by `POST /api/v1/drain` or `downbeat drain`
+    #[arg(long)]
+    pub external_drain: bool,
+}
+
+#[derive(Args)]
+pub struct Backfill {
+    /// The workflow's id, as `list` shows it
+    pub id: String,
+    /// The earliest slot, on the schedule's clock
+    #[arg(long, value_name = "TIME")]
+    pub from: String,
+    /// The latest slot; a date alone includes its day
+    #[arg(long, value_name = "TIME")]
+    pub to: String,
+    /// Only list the slots
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How many instances may run at once
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    pub at_once: u32,
+    /// Go ahead even if an earlier timing started slots in the span, or its ledger was pruned
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Args)]
@@ -279,6 +419,15 @@ pub struct Limit {
 /// An empty variable is a slip in a script. Taking the default would start a second site without a word.
 fn store(path: OsString) -> Result<PathBuf, &'static str> {
     if path.is_empty() { Err("`--store` or DOWNBEAT_STORE is empty; name a file") } else { Ok(path.into()) }
+}
+
+fn word<T: Copy + Send + Sync + 'static>(
+    all: &'static [T],
+    word: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let find =
+        move |text: String| all.iter().copied().find(|it| word(*it).eq_ignore_ascii_case(&text)).ok_or("unknown");
+    PossibleValuesParser::new(all.iter().copied().map(word)).try_map(find)
 }
 
 fn duration(text: &str) -> Result<Millis, &'static str> {

@@ -68,7 +68,8 @@ async fn perform(options: Options, command: Command, clock: Clock) -> Done {
         registry.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
     }
     let needs_store = match &command {
-        Command::Check { .. } | Command::Plugins => false,
+        Command::Check { .. } | Command::Plugins | Command::Import(_) => false,
+        Command::Schema | Command::Completions { .. } | Command::Man => false,
         Command::Next(next) => next.timezone.is_none() || !next.workflow.is_file(),
         _ => true,
     };

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use downbeat_core::source::{Report, one_line};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 pub const BOLD: Style = Style::new().bold();
@@ -19,6 +20,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// It shows only on a terminal, and is gone once it is dropped.
+    pub fn progress(&self, what: &'static str, length: usize) -> ProgressBar {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos}/{human_len}, {eta} left");
+        let bar = if self.is_quiet { ProgressBar::hidden() } else { ProgressBar::new(length as u64) };
+        bar.with_style(style.expect("the template is valid")).with_prefix(what).with_finish(ProgressFinish::AndClear)
+    }
+
     /// `for_people` may hold styles, and must hold no control character of a user's.
     pub fn answer<T: Serialize + ?Sized>(&self, answer: &T, for_people: impl FnOnce(&T) -> String) -> io::Result<()> {
         if !self.as_json {

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use downbeat_core::view::WorkflowView;
 use downbeat_core::{Engine, Error, Outage, Result, Shutdown, Synced, WorkflowQuery};
+use futures_util::future::OptionFuture;
 
+use crate::server::{self, App};
 use watcher::Watcher;
 
 /// How many workflows get a line of their own when many are loaded at once.
@@ -16,14 +18,17 @@ pub struct Daemon {
     pub engine: Engine,
     pub shutdown: Shutdown,
     pub logs_json: bool,
+    /// Otherwise it drains only when asked.
+    pub drains: bool,
 }
 
 impl Daemon {
-    pub async fn run(&self, paths: &[PathBuf]) -> Result<()> {
+    pub async fn run(&self, paths: &[PathBuf], listen: Option<&str>) -> Result<()> {
         let Self { engine, shutdown, .. } = self;
         if let Some(missing) = paths.iter().find(|path| !path.exists()) {
             return Err(Error::Missing(format!("{} is not there", missing.display())));
         }
+        let listener = listen.map(server::bind).transpose()?;
         engine.create().await?;
         // The watcher passes over what it cannot list, since that may be there at its next look.
         for report in crate::files::all(paths, engine.registry()).into_iter().filter_map(Result::err) {
@@ -31,9 +36,13 @@ impl Daemon {
         }
         let mut watcher = Watcher::new(paths, engine.clone());
         let synced = engine.sync_files(watcher.listing().await).await?;
-        watcher.accept();
+        watcher.accept(&synced);
         self.tell(Synced { saved: Vec::new(), ..synced }).await?;
         self.greet(paths).await?;
+        let app = App::new(engine.clone(), watcher.roots(), self.drains);
+        if let Some(listener) = &listener {
+            app.greet(listener).await?;
+        }
 
         let running = async { engine.keep_running(shutdown.clone()).await.inspect_err(|_| shutdown.halt()) };
         let watching = async {
@@ -42,7 +51,9 @@ impl Daemon {
                 () = shutdown.closed() => {}
             }
         };
-        tokio::join!(running, engine.keep_draining(shutdown.clone()), watching).0?;
+        let draining = OptionFuture::from(self.drains.then(|| engine.keep_draining(shutdown.clone())));
+        let serving = OptionFuture::from(listener.map(|it| tokio::spawn(server::serve(app, it, shutdown.clone()))));
+        tokio::join!(running, draining, engine.keep_pruning(shutdown.clone()), watching, serving).0?;
         tracing::info!("stopped");
         Ok(())
     }
@@ -65,6 +76,9 @@ impl Daemon {
             crate::cli::counted(health.workflows, "workflow"),
             health.timezone,
         );
+        if health.paused.is_some() {
+            tracing::warn!("the site is paused, so nothing starts until `downbeat resume`");
+        }
         Ok(())
     }
 
@@ -76,7 +90,7 @@ impl Daemon {
             }
             match self.engine.sync_files(watcher.listing().await).await {
                 Ok(synced) => {
-                    watcher.accept();
+                    watcher.accept(&synced);
                     outage.end(());
                     let _ = self.tell(synced).await;
                 }

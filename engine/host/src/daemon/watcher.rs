@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use downbeat_core::{Engine, Listing};
+use downbeat_core::{Engine, Listing, Synced};
 use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
@@ -30,6 +30,8 @@ pub struct Watcher {
     /// What the store is in step with.
     accepted: Scan,
     latest: Option<Scan>,
+    /// The holiday files that the workflows read, as they were when the store was last in step.
+    attached: Vec<(PathBuf, Option<Mark>)>,
     root_marks: Vec<Option<Mark>>,
     scan_took: Duration,
     events: Arc<Notify>,
@@ -45,10 +47,14 @@ fn mark(path: &Path) -> Option<Mark> {
 impl Watcher {
     pub fn new(paths: &[PathBuf], engine: Engine) -> Self {
         let roots = paths.iter().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())).collect();
-        let (accepted, latest, root_marks, scan_took, events, system) = Default::default();
-        let mut watcher = Self { engine, roots, accepted, latest, root_marks, scan_took, events, system };
+        let (accepted, latest, attached, root_marks, scan_took, events, system) = Default::default();
+        let mut watcher = Self { engine, roots, accepted, latest, attached, root_marks, scan_took, events, system };
         watcher.glance();
         watcher
+    }
+
+    pub fn roots(&self) -> Arc<[PathBuf]> {
+        self.roots.clone()
     }
 
     /// Whether a path itself has changed. Events then come from what is there now.
@@ -101,6 +107,9 @@ impl Watcher {
         let mut scanned = Instant::now();
         let mut scan = loop {
             let had_event = tokio::time::timeout(GLANCE, self.events.notified()).await.is_ok();
+            if self.attached.iter().any(|(file, accepted)| mark(file) != *accepted) {
+                break self.scan().await;
+            }
             let thrift = if self.system.is_some() { THRIFT } else { 20 };
             if self.glance() || had_event || scanned.elapsed() >= RESCAN.max(self.scan_took * thrift) {
                 let scan = self.scan().await;
@@ -132,7 +141,8 @@ impl Watcher {
     }
 
     /// The store is in step with the last listing.
-    pub fn accept(&mut self) {
+    pub fn accept(&mut self, synced: &Synced) {
+        self.attached = synced.attached.iter().map(|file| (file.clone(), mark(file))).collect();
         self.accepted = self.latest.take().unwrap_or_default();
     }
 }

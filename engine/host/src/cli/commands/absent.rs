@@ -21,10 +21,13 @@ impl Session {
     /// The likely cause, if there is a better one than what the engine `said`.
     pub async fn explain(&self, said: String, workflow: Option<String>) -> String {
         let Some(id) = workflow else { return said };
-        if !matches!(self.engine.versions(&id).await, Err(Error::Missing(_))) {
+        if !matches!(self.engine.versions(&id, None, 1).await, Err(Error::Missing(_))) {
             return said;
         }
-        let all = gather(0, async |after, limit| self.engine.workflows(WorkflowQuery { after, limit }).await).await;
+        let all = gather(0, async |after, limit| {
+            self.engine.workflows(WorkflowQuery { after, limit, ..Default::default() }).await
+        })
+        .await;
         let (all, path) = (all.unwrap_or_default().0, std::path::absolute(&id).unwrap_or_default());
         let from_that_file = all.iter().find(|it| Path::new(&it.file) == path).map(|it| it.id.as_str());
         let cause = match from_that_file.or_else(|| nearest(&id, all.iter().map(|it| it.id.as_str()))) {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use downbeat_core::Error;
 use downbeat_core::source::{Findings, Report, Source};
 use downbeat_core::workflow::Checked;
+use downbeat_core::{Error, SaveRequest};
 use serde_json::json;
 
 use super::Session;
@@ -15,7 +15,9 @@ use crate::cli::{Done, Failure};
 impl Session {
     /// Prints every error and warning. Gives the files that passed, and all that was found.
     async fn read_files(&self, paths: &[PathBuf], warn: fn(&Checked) -> Findings) -> Done<(Vec<Checked>, Vec<Report>)> {
-        let sources = crate::files::all(paths, self.engine.registry()).into_iter().map(|file| Source::read(&file?));
+        let named = crate::files::all(paths, self.engine.registry());
+        let bar = self.output.progress("checking", named.len());
+        let sources = named.into_iter().inspect(move |_| bar.inc(1)).map(|file| Source::read(&file?));
         let (mut files, mut reports) = (Vec::new(), Vec::new());
         for checked in self.engine.check(sources, None).await? {
             match checked {
@@ -31,11 +33,11 @@ impl Session {
     }
 
     /// Gives a file that has no errors, and prints its warnings.
-    pub async fn read_file(&self, path: &Path, timezone: Option<String>) -> Done<Source> {
+    pub async fn read_file(&self, path: &Path, timezone: Option<String>) -> Done<Checked> {
         let checked = self.engine.check([Source::read(path)], timezone).await?.remove(0);
         let file = checked.map_err(|report| Error::Files(vec![report]))?;
         report(&file, warnings(&file)).iter().for_each(print_report);
-        Ok(file.source)
+        Ok(file)
     }
 
     pub async fn check(&self, paths: &[PathBuf]) -> Done {
@@ -55,7 +57,9 @@ impl Session {
         if reports.iter().any(Report::has_errors) {
             return Err(Error::Invalid("nothing was saved".into()).into());
         }
-        let saved = self.engine.apply(files, allow_past).await?;
+        let (bar, request) =
+            (self.output.progress("saving", files.len()), SaveRequest { allow_past, base_version: None });
+        let saved = self.engine.apply(files, request, move |done| bar.set_position(done as u64)).await?;
         Ok(self.output.answer(&saved, |saved| {
             let rows = saved.iter().map(|it| {
                 let note = (!it.published).then(|| format!("not in effect until `downbeat publish {}`", it.id));

@@ -1,20 +1,26 @@
 //! What each command asks of the engine, and how its answer is shown.
 
 mod absent;
+mod backfill;
 mod files;
+mod import;
 mod instances;
+mod keys;
+mod manuals;
 mod show;
 mod site;
 mod workflows;
 
+use std::path::Path;
+
 use downbeat_core::view::Page;
-use downbeat_core::{Engine, Result};
+use downbeat_core::{Engine, Result, StartRequest};
 
 use super::Done;
-use super::args::Command;
+use super::args::{Command, Import, Run};
 use super::output::{DIM, Output};
 use crate::daemon::Daemon;
-use crate::signals;
+use crate::{server, signals};
 
 pub struct Session {
     pub engine: Engine,
@@ -25,9 +31,14 @@ impl Session {
     pub async fn perform(&self, command: Command) -> Done {
         let engine = &self.engine;
         match command {
-            Command::Run(run) => {
-                let (shutdown, logs_json) = (signals::shutdown(Some(run.grace))?, self.output.as_json);
-                Ok(Daemon { engine: engine.clone(), shutdown, logs_json }.run(&run.paths).await?)
+            Command::Run(Run { mut paths, grace, mut listen, external_drain }) => {
+                // In `run --listen workflows/` the folder is taken for the address.
+                if let Some(path) = listen.as_mut().filter(|text| Path::new(text).exists() && !text.contains(':')) {
+                    paths.push(std::mem::replace(path, server::USUAL_ADDRESS.into()).into());
+                }
+                let (shutdown, logs_json) = (signals::shutdown(Some(grace))?, self.output.as_json);
+                let daemon = Daemon { engine: engine.clone(), shutdown, logs_json, drains: !external_drain };
+                Ok(daemon.run(&paths, listen.as_deref()).await?)
             }
             Command::Check { paths } => self.check(&paths).await,
             Command::Next(next) => self.next(next).await,
@@ -36,10 +47,15 @@ impl Session {
             Command::Drain { no_run } => self.drain(no_run).await,
             Command::List => self.list().await,
             Command::Start { id, data, unique, tenant } => {
-                let request = downbeat_core::StartRequest { data: data.data, unique, tenant };
+                let request = StartRequest { data: data.data, unique, tenant, idempotency_key: None };
                 self.see_through(engine.start(&id, request)).await
             }
-            Command::Instances { id, limit } => self.instances(id, limit.limit).await,
+            Command::Emit { name, data, tenant } => {
+                self.emit(&name, StartRequest { data: data.data, tenant, ..StartRequest::default() }).await
+            }
+            Command::Backfill(backfill) => self.backfill(backfill).await,
+            Command::Why { id, time } => self.why(&id, time).await,
+            Command::Instances { id, status, limit } => self.instances(id, status, limit.limit).await,
             Command::Show { instance, follow } => self.show(instance, follow).await,
             Command::Signal { instance, data, step } => {
                 self.see_through(async { engine.signal(instance, step, data.data).await.map(|()| instance) }).await
@@ -49,8 +65,8 @@ impl Session {
             }
             Command::Cancel { instance } => self.cancel(instance).await,
             Command::Slots { id, limit } => self.slots(id, limit).await,
-            Command::Enable { id } => self.changed("enabled", engine.set_enabled(&id, true).await?),
-            Command::Disable { id } => self.changed("disabled", engine.set_enabled(&id, false).await?),
+            Command::Enable { id } => self.changed("enabled", engine.enable(&id).await?),
+            Command::Disable { id, note } => self.changed("disabled", engine.disable(&id, note).await?),
             Command::Publish { id } => self.changed("published", engine.publish(&id).await?),
             Command::Delete { id } => self.changed("deleted", engine.delete(&id).await?),
             Command::Export { id, version } => self.export(&id, version).await,
@@ -58,6 +74,14 @@ impl Session {
             Command::Config { key, value } => self.config(key, value).await,
             Command::Status => self.status().await,
             Command::Plugins => self.plugins(),
+            Command::Pause { note } => self.paused(engine.pause(note).await?),
+            Command::Resume => self.paused(engine.resume().await.map(|()| None)?),
+            Command::Key(key) => self.key(key).await,
+            Command::Copy { to } => self.copy(&to).await,
+            Command::Import(Import::Crontab { file, system, out }) => self.import_crontab(file, system, &out).await,
+            Command::Schema => self.schema(),
+            Command::Completions { shell } => manuals::completions(shell),
+            Command::Man => manuals::man(),
         }
     }
 }

@@ -89,11 +89,14 @@ fn describe(
     let mut text = format!("{BOLD}{} {number}{BOLD:#} {}\n", it.workflow, styled(it.status));
     let facts = [
         ("slot", it.slot.map(|slot| slot.to_string())),
+        ("set off", it.parent.map(|parent| format!("by the {} of instance {parent}", it.origin))),
+        ("jitter", it.not_before.filter(|_| it.started_at.is_none()).map(|at| format!("until {}", local(at)))),
         ("version", (extent != Extent::Test).then(|| it.version.to_string())),
         ("tenant", (it.tenant != DEFAULT_TENANT).then(|| it.tenant.clone())),
         ("data", (!it.data.is_empty()).then(|| short(&it.data.clone().into()))),
         ("started", it.started_at.map(|at| local(at).to_string())),
         ("took", it.started_at.zip(it.ended_at).map(|(started, ended)| (ended - started).to_string())),
+        ("output", steps.iter().flat_map(|it| &it.attempts).any(|it| it.pruned).then(|| "pruned".into())),
         ("error", it.error.as_deref().map(|error| one_line(error).into())),
     ];
     for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {

@@ -1,13 +1,14 @@
 //! Commands about the site as a whole.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use downbeat_core::source::one_line;
-use downbeat_core::view::Health;
+use downbeat_core::view::{Health, Paused};
 use serde_json::{Map, Value};
 
 use super::Session;
-use crate::cli::output::{BAD, DIM, GOOD};
+use crate::cli::output::{BAD, DIM, GOOD, counted};
 use crate::cli::table::table;
 use crate::cli::{Done, Failure};
 
@@ -30,6 +31,25 @@ impl Session {
         let health = self.engine.health().await?;
         self.output.answer(&health, describe)?;
         if health.ok { Ok(()) } else { Err(Failure::Told) }
+    }
+
+    pub fn paused(&self, paused: Option<Paused>) -> Done {
+        Ok(self.output.answer(&serde_json::json!({"paused": paused}), |_| match paused {
+            Some(_) => "paused: running steps finish, and nothing else starts until `downbeat resume`\n".into(),
+            None => "resumed\n".into(),
+        })?)
+    }
+
+    pub async fn copy(&self, to: &Path) -> Done {
+        let bar = self.output.progress("copying", 0);
+        let progress = move |done, all| {
+            bar.set_length(all);
+            bar.set_position(done);
+        };
+        Ok(self.output.answer(&self.engine.copy(to, progress).await?, |copied| {
+            let (workflows, instances) = (counted(copied.workflows, "workflow"), counted(copied.instances, "instance"));
+            format!("copied {workflows} and {instances} to {}\n", one_line(&copied.store))
+        })?)
     }
 
     pub fn plugins(&self) -> Done {

@@ -18,10 +18,13 @@ impl Session {
         // An id may end like a file, and a script in the folder may have a workflow's name.
         let has_ending = self.engine.registry().format_of(&workflow).is_some();
         let saved = if has_ending && workflow.is_file() { None } else { self.engine.workflow(&id).await.ok() };
-        let slots = if saved.is_none() && (has_ending || workflow.is_file()) {
-            self.engine.preview(self.read_file(&workflow, timezone).await?, request).await?
+        let (words, slots) = if saved.is_none() && (has_ending || workflow.is_file()) {
+            let file = self.read_file(&workflow, timezone).await?;
+            let words: Vec<_> = file.workflow.triggers.into_iter().filter_map(|trigger| trigger.words).collect();
+            (words, self.engine.preview(file.source, request).await?)
         } else {
-            self.engine.next(&id, request).await?
+            let in_effect = saved.iter().filter(|saved| saved.published == Some(saved.version));
+            (in_effect.flat_map(|saved| saved.in_words.clone()).collect(), self.engine.next(&id, request).await?)
         };
         saved.iter().flat_map(|saved| &saved.notes).for_each(|note| tracing::warn!(workflow = &*id, "{note}"));
         Ok(self.output.answer(&slots, |slots| {
@@ -31,15 +34,19 @@ impl Session {
                     it.slot.to_string(),
                     it.slot.local().format("%A").to_string(),
                     cell(has_several.then_some(&it.trigger)),
+                    cell(it.clock_change.then_some("clock change")),
                 ]
             };
-            table(["SLOT", "DAY", "TRIGGER"], slots.iter().map(row), "No slot is ahead.")
+            let words: String = words.iter().map(|words| format!("{}\n", one_line(words))).collect();
+            words + &table(["SLOT", "DAY", "TRIGGER", "NOTE"], slots.iter().map(row), "No slot is ahead.")
         })?)
     }
 
     pub async fn list(&self) -> Done {
-        let (workflows, _) =
-            gather(0, async |after, limit| self.engine.workflows(WorkflowQuery { after, limit }).await).await?;
+        let (workflows, _) = gather(0, async |after, limit| {
+            self.engine.workflows(WorkflowQuery { after, limit, ..Default::default() }).await
+        })
+        .await?;
         Ok(self.output.answer(&workflows, |workflows| {
             let row = |it: &WorkflowView| {
                 let (label, tenant) = (cell(it.label.as_ref()), cell(it.tenant.as_ref()));
@@ -71,7 +78,8 @@ impl Session {
 
     pub async fn versions(&self, id: &str) -> Done {
         let zone = self.engine.zone().await?;
-        Ok(self.output.answer(&self.engine.versions(id).await?, |versions| {
+        let (versions, _) = gather(0, async |before, limit| self.engine.versions(id, before, limit).await).await?;
+        Ok(self.output.answer(&versions, |versions| {
             let rows = versions.iter().map(|it| {
                 [
                     it.version.to_string(),
@@ -99,5 +107,9 @@ impl Session {
             table(["SLOT", "TRIGGER", "OUTCOME", "INSTANCE", "REASON"], rows, "No slot has been dealt with yet.")
                 + &more
         })?)
+    }
+
+    pub async fn why(&self, id: &str, time: Option<String>) -> Done {
+        Ok(self.output.answer(&self.engine.why(id, time).await?, |why| format!("{}\n", one_line(&why.sentence)))?)
     }
 }

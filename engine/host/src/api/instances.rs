@@ -1,0 +1,153 @@
+//! Starting instances, and steering them.
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use downbeat_core::view::{Emitted, InstanceDetail, InstanceView, Status};
+use downbeat_core::workflow::Data;
+use downbeat_core::{Engine, InstanceQuery, StartRequest};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::request::{Body, Caller, IdempotencyKey, Paging};
+use super::{Answer, Page, Problem};
+use crate::server::App;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(start, list_instances_of))
+        .routes(routes!(emit))
+        .routes(routes!(list_instances))
+        .routes(routes!(get_instance))
+        .routes(routes!(signal))
+        .routes(routes!(cancel))
+        .routes(routes!(retry))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Start {
+    #[schema(value_type = Option<Object>)]
+    data: Option<Data>,
+    /// Refuse with 409 while an unfinished instance has equal data.
+    #[serde(default)]
+    unique: bool,
+    /// The tenant to start a shared workflow in.
+    tenant: Option<String>,
+}
+
+/// Start a workflow; the answer does not wait for it to run
+#[utoipa::path(
+    post, path = "/workflows/{id}/instances", params(IdempotencyKey), request_body = Option<Start>,
+    responses((status = 201, body = InstanceDetail))
+)]
+async fn start(
+    Caller(engine): Caller,
+    Path(id): Path<String>,
+    IdempotencyKey(idempotency_key): IdempotencyKey,
+    Body(Start { data, unique, tenant }): Body<Start>,
+) -> Result<impl IntoResponse, Problem> {
+    let id =
+        engine.start(&id, StartRequest { data: data.unwrap_or_default(), unique, tenant, idempotency_key }).await?;
+    Ok((StatusCode::CREATED, [(header::LOCATION, format!("/api/v1/instances/{id}"))], Json(engine.instance(id).await?)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct InTenant {
+    /// Start only this tenant's workflows and the shared ones, in this tenant.
+    tenant: Option<String>,
+}
+
+/// Start each workflow that listens for an event, with the body as start data
+#[utoipa::path(
+    post, path = "/events/{name}", params(IdempotencyKey, InTenant), request_body = Option<Object>,
+    responses((status = 200, body = Emitted))
+)]
+async fn emit(
+    Caller(engine): Caller,
+    Path(name): Path<String>,
+    Query(InTenant { tenant }): Query<InTenant>,
+    IdempotencyKey(idempotency_key): IdempotencyKey,
+    Body(data): Body<Data>,
+) -> Answer<Emitted> {
+    Ok(Json(engine.emit(&name, StartRequest { data, unique: false, tenant, idempotency_key }).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Listing {
+    /// The `next` of the part before.
+    cursor: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+    status: Option<Status>,
+}
+
+async fn list(engine: Engine, workflow: Option<String>, listing: Listing) -> Answer<Page<InstanceView>> {
+    let (status, paging) = (listing.status, Paging { cursor: listing.cursor, limit: listing.limit });
+    let query = InstanceQuery { workflow, status, before: paging.before()?, limit: paging.limit()? };
+    Ok(Json(engine.instances(query).await?.into()))
+}
+
+/// List instances, newest first
+#[utoipa::path(get, path = "/instances", params(Listing), responses((status = 200, body = Page<InstanceView>)))]
+async fn list_instances(Caller(engine): Caller, Query(listing): Query<Listing>) -> Answer<Page<InstanceView>> {
+    list(engine, None, listing).await
+}
+
+/// List a workflow's instances, newest first
+#[utoipa::path(get, path = "/workflows/{id}/instances", params(Listing), responses((status = 200, body = Page<InstanceView>)))]
+async fn list_instances_of(
+    Caller(engine): Caller,
+    Path(id): Path<String>,
+    Query(listing): Query<Listing>,
+) -> Answer<Page<InstanceView>> {
+    list(engine, Some(id), listing).await
+}
+
+/// Get an instance, with its steps and their output so far
+#[utoipa::path(get, path = "/instances/{instance}", responses((status = 200, body = InstanceDetail)))]
+async fn get_instance(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
+    Ok(Json(engine.instance(instance).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Signal {
+    /// The wait's value.
+    #[schema(value_type = Option<Object>)]
+    data: Option<Data>,
+    /// The wait to end, if there are several.
+    step: Option<String>,
+}
+
+/// Resume a parked instance
+#[utoipa::path(post, path = "/instances/{instance}/signal", request_body = Option<Signal>, responses((status = 200, body = InstanceDetail)))]
+async fn signal(
+    Caller(engine): Caller,
+    Path(instance): Path<i64>,
+    Body(signal): Body<Signal>,
+) -> Answer<InstanceDetail> {
+    engine.signal(instance, signal.step, signal.data.unwrap_or_default()).await?;
+    Ok(Json(engine.instance(instance).await?))
+}
+
+/// Stop an instance; it ends once its running steps have
+#[utoipa::path(post, path = "/instances/{instance}/cancel", responses((status = 200, body = InstanceDetail)))]
+async fn cancel(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
+    engine.cancel(instance).await?;
+    Ok(Json(engine.instance(instance).await?))
+}
+
+/// Resume a failed instance at its failed step
+#[utoipa::path(post, path = "/instances/{instance}/retry", responses((status = 200, body = InstanceDetail)))]
+async fn retry(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
+    engine.retry(instance).await?;
+    Ok(Json(engine.instance(instance).await?))
+}

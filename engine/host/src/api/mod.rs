@@ -1,0 +1,46 @@
+//! `/api/v1`, `/healthz` and `/metrics`. Programs depend on them, so no route or member is ever renamed or removed.
+
+mod document;
+mod instances;
+mod problem;
+mod request;
+mod site;
+mod workflows;
+
+use axum::http::StatusCode;
+use axum::middleware::map_response;
+use axum::routing::any;
+use axum::{Extension, Json, Router};
+use downbeat_core::view;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::server::App;
+use problem::Problem;
+use request::Caller;
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+/// Part of a list.
+#[derive(Serialize, ToSchema)]
+struct Page<T> {
+    items: Vec<T>,
+    /// Give it as `cursor` to get the next part. `null` at the end.
+    next: Option<String>,
+}
+
+impl<T, P: ToString> From<view::Page<T, P>> for Page<T> {
+    fn from(view::Page { items, next }: view::Page<T, P>) -> Self {
+        Self { items, next: next.map(|position| position.to_string()) }
+    }
+}
+
+pub fn routes() -> Router<App> {
+    let under_v1 = workflows::routes().merge(instances::routes()).merge(site::routes());
+    let (routes, handlers) = OpenApiRouter::new().nest("/api/v1", under_v1).merge(site::probes()).split_for_parts();
+    let unknown =
+        async |_: Caller| Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /api/v1/openapi.json");
+    let routes = routes.route("/api/{*rest}", any(unknown));
+    routes.layer(Extension(document::complete(handlers))).layer(map_response(problem::from_plain))
+}

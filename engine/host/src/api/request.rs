@@ -1,0 +1,90 @@
+//! What handlers take from a request.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use downbeat_core::Engine;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
+
+use super::Problem;
+use crate::server::App;
+
+/// The engine, as the holder of the request's key. A cookie does not count here, so no other site can send a request.
+pub struct Caller(pub Engine);
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
+        let said = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, key)) = said.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            let detail = "send `Authorization: Bearer KEY`; `downbeat key create` makes a key";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
+        };
+        let peer = *parts.extensions.get().expect("the server notes each connection's peer");
+        Ok(Self(app.door.by_key(key.trim(), peer).await?))
+    }
+}
+
+/// A JSON object, whatever the request calls it. No body is an empty one.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Response> {
+        let bytes = Bytes::from_request(request, app).await.map_err(IntoResponse::into_response)?;
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let refuse = |why: String| Problem::invalid(format!("the body {why}")).into_response();
+        match text {
+            [] => serde_json::from_str("{}").map_err(|error| refuse(format!("is needed: {error}"))),
+            [b'{', ..] => serde_json::from_slice(text).map_err(|error| refuse(format!("cannot be read: {error}"))),
+            _ => Err(refuse("must be a JSON object".into())),
+        }
+        .map(Self)
+    }
+}
+
+#[derive(IntoParams)]
+#[into_params(names("Idempotency-Key"), parameter_in = Header)]
+pub struct IdempotencyKey(
+    /// For a day, the same request with this key starts nothing, and gets the first one's answer.
+    #[param(min_length = 1, max_length = 255, nullable = false)]
+    pub Option<String>,
+);
+
+impl FromRequestParts<App> for IdempotencyKey {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Problem> {
+        let key = parts.headers.get("idempotency-key").map(|value| value.to_str().map(String::from)).transpose();
+        key.map(Self).map_err(|_| Problem::invalid("`Idempotency-Key` must be ASCII text"))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The `next` of the part before.
+    pub cursor: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    pub limit: Option<usize>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> Result<usize, Problem> {
+        let limit = Some(self.limit.unwrap_or(100)).filter(|limit| (1..=1000).contains(limit));
+        limit.ok_or_else(|| Problem::invalid("`limit` must be from 1 to 1000"))
+    }
+
+    /// Of a list that is ordered by numbers.
+    pub fn before(&self) -> Result<Option<i64>, Problem> {
+        let number = self.cursor.as_deref().map(str::parse).transpose();
+        number.map_err(|_| Problem::invalid("`cursor` must be the `next` of an earlier answer"))
+    }
+}

@@ -1,0 +1,168 @@
+//! The site as a whole.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use downbeat_core::KeyRequest;
+use downbeat_core::access::{Right, Role};
+use downbeat_core::view::{Drained, Health, KeyView, NewKey, Paused, PluginView};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::document::Document;
+use super::request::{Body, Caller};
+use super::{Answer, Problem};
+use crate::server::App;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(drain))
+        .routes(routes!(status))
+        .routes(routes!(plugins))
+        .routes(routes!(config))
+        .routes(routes!(configure))
+        .routes(routes!(pause))
+        .routes(routes!(resume))
+        .routes(routes!(list_keys, create_key))
+        .routes(routes!(revoke_key))
+        .routes(routes!(schema))
+        .routes(routes!(openapi))
+}
+
+/// Those that monitors expect at the root.
+pub fn probes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(metrics))
+}
+
+/// Start what is due; the answer does not wait for the instances to run
+#[utoipa::path(post, path = "/drain", responses((status = 200, body = Drained)))]
+async fn drain(Caller(engine): Caller) -> Answer<Drained> {
+    Ok(Json(engine.drain().await?))
+}
+
+/// Say whether anything needs attention
+#[utoipa::path(get, path = "/status", responses((status = 200, body = Health)))]
+async fn status(Caller(engine): Caller) -> Answer<Health> {
+    Ok(Json(engine.health().await?))
+}
+
+/// List this server's start types, and where each came from
+#[utoipa::path(get, path = "/plugins", responses((status = 200, body = Vec<PluginView>)))]
+async fn plugins(Caller(engine): Caller) -> Answer<Vec<PluginView>> {
+    engine.caller().require(Right::ReadSite)?;
+    Ok(Json(engine.plugins()))
+}
+
+type Settings = BTreeMap<String, String>;
+
+/// Get the site's settings
+#[utoipa::path(get, path = "/config", responses((status = 200, body = BTreeMap<String, String>)))]
+async fn config(Caller(engine): Caller) -> Answer<Settings> {
+    Ok(Json(engine.settings().await?.entries().map(|(key, value)| (key.into(), value)).into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Setting {
+    value: String,
+}
+
+/// Change a setting
+#[utoipa::path(put, path = "/config/{key}", request_body = Setting, responses((status = 200, body = BTreeMap<String, String>)))]
+async fn configure(Caller(engine): Caller, Path(key): Path<String>, Body(setting): Body<Setting>) -> Answer<Settings> {
+    let value = engine.configure(&key, &setting.value).await?;
+    Ok(Json([(key, value)].into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    /// Why.
+    pub note: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Pause {
+    paused: Option<Paused>,
+}
+
+/// Hold the whole site: no slot starts and no step begins
+#[utoipa::path(post, path = "/pause", request_body = Option<Note>, responses((status = 200, body = Pause)))]
+async fn pause(Caller(engine): Caller, Body(body): Body<Note>) -> Answer<Pause> {
+    Ok(Json(Pause { paused: engine.pause(body.note).await? }))
+}
+
+/// End a pause
+#[utoipa::path(post, path = "/resume", responses((status = 200, body = Pause)))]
+async fn resume(Caller(engine): Caller) -> Answer<Pause> {
+    Ok(Json(Pause { paused: engine.resume().await.map(|()| None)? }))
+}
+
+/// List the keys, without their secrets
+#[utoipa::path(get, path = "/keys", responses((status = 200, body = Vec<KeyView>)))]
+async fn list_keys(Caller(engine): Caller) -> Answer<Vec<KeyView>> {
+    Ok(Json(engine.keys().await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct KeyWanted {
+    role: Role,
+    tenant: Option<String>,
+    label: Option<String>,
+}
+
+/// Make a key; it cannot be shown again
+#[utoipa::path(post, path = "/keys", request_body = KeyWanted, responses((status = 201, body = NewKey)))]
+async fn create_key(
+    Caller(engine): Caller,
+    Body(wanted): Body<KeyWanted>,
+) -> Result<(StatusCode, Json<NewKey>), Problem> {
+    let KeyWanted { role, tenant, label } = wanted;
+    Ok((StatusCode::CREATED, Json(engine.create_key(KeyRequest { role, tenant, label }).await?)))
+}
+
+/// Revoke a key
+#[utoipa::path(delete, path = "/keys/{key}", responses((status = 200, body = KeyView)))]
+async fn revoke_key(Caller(engine): Caller, Path(key): Path<String>) -> Answer<KeyView> {
+    Ok(Json(engine.revoke_key(&key).await?))
+}
+
+/// Get a JSON Schema of workflow files
+#[utoipa::path(get, path = "/schema", responses((status = 200, body = Object)))]
+async fn schema(Caller(engine): Caller) -> Answer<Value> {
+    engine.caller().require(Right::Read)?;
+    Ok(Json(downbeat_core::workflow::schema(engine.registry())))
+}
+
+/// Get this document
+#[utoipa::path(get, path = "/openapi.json", responses((status = 200, body = Object)))]
+async fn openapi(
+    Caller(engine): Caller,
+    Extension(Document(document)): Extension<Document>,
+) -> Result<impl IntoResponse, Problem> {
+    engine.caller().require(Right::Read)?;
+    Ok(Json(document))
+}
+
+/// Say whether the store answers and the drain works
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+async fn healthz(State(app): State<App>) -> Result<&'static str, Problem> {
+    let pulse = app.engine.pulse(app.drains).await;
+    pulse.map(|()| "ok\n").map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))
+}
+
+/// Get metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
+async fn metrics(Caller(engine): Caller) -> Result<impl IntoResponse, Problem> {
+    Ok((
+        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+        engine.metrics().await?,
+    ))
+}

@@ -1,0 +1,59 @@
+//! `backfill`: claims each slot only when its turn has come, so that Ctrl-C leaves nothing queued.
+
+use downbeat_core::BackfillRequest;
+use downbeat_core::view::{Backfill, Status};
+use futures_util::future::try_join_all;
+
+use super::Session;
+use crate::cli::output::counted;
+use crate::cli::table::table;
+use crate::cli::{Done, Failure, args};
+use crate::signals;
+
+impl Session {
+    pub async fn backfill(&self, args::Backfill { id, from, to, dry_run, at_once, force }: args::Backfill) -> Done {
+        let (engine, shutdown) = (&self.engine, signals::shutdown(None)?);
+        let mut plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once, force }).await?;
+        let mut view = plan.view();
+        if dry_run {
+            return Ok(self.output.answer(&view, |Backfill { slots, spent, .. }| {
+                let listed =
+                    table(["SLOT"], slots.iter().map(|it| [it.slot.to_string()]), "No slot is left in this span.");
+                format!("{listed}{} would start, {spent} already dealt with\n", counted(slots.len(), "slot"))
+            })?);
+        }
+        let (bar, mut statuses) = (self.output.progress("backfilling", view.slots.len()), Vec::new());
+        let has_ended = |status: &Status| matches!(status, Status::Completed | Status::Failed | Status::Cancelled);
+        while !plan.is_done() && !shutdown.is_closed() {
+            let ids = engine.backfill_some(&mut plan, at_once as usize).await?;
+            let ran = try_join_all(ids.iter().map(|id| engine.run_instance(*id, shutdown.clone()))).await?;
+            for it in ran.iter().map(|it| &it.instance).filter(|it| it.status == Status::Failed) {
+                let error = it.error.as_deref().unwrap_or_default();
+                bar.suspend(|| tracing::error!(workflow = id, instance = it.id, "failed: {error}"));
+            }
+            statuses.extend(ran.iter().map(|it| it.instance.status));
+            view.instances.extend(ids);
+            bar.set_position(statuses.len() as u64);
+            // Nobody can wait here for a sign-off, so the rest queue behind it in the store.
+            if !ran.iter().all(|it| has_ended(&it.instance.status)) && !shutdown.is_closed() {
+                view.instances.extend(engine.backfill(plan).await?.instances);
+                break;
+            }
+        }
+        drop(bar);
+        self.warn_of_pause().await?;
+        let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
+        let (failed, open) =
+            (count(Status::Failed), view.instances.len() - statuses.iter().filter(|it| has_ended(it)).count());
+        self.output.answer(&view, |Backfill { instances, spent, .. }| {
+            let rest = match (shutdown.is_closed(), open) {
+                (true, _) => "It was stopped; run it again for the rest.\n".into(),
+                (_, 0) => String::new(),
+                _ => format!("{open} unfinished; each goes in its turn, under `downbeat run` or `downbeat drain`.\n"),
+            };
+            let (started, completed) = (counted(instances.len(), "slot"), count(Status::Completed));
+            format!("{started} started: {completed} completed, {failed} failed; {spent} already dealt with\n{rest}")
+        })?;
+        if failed > 0 || shutdown.is_closed() { Err(Failure::Told) } else { Ok(()) }
+    }
+}

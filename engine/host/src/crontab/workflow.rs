@@ -1,0 +1,116 @@
+//! A crontab's entry as a workflow file that people can read and go on editing.
+
+use std::fmt::Write;
+
+use downbeat_core::source::one_line;
+use downbeat_core::workflow::yaml_text;
+
+use super::Entry;
+
+/// They only run what follows them, so they make a poor name.
+const WRAPPERS: [&str; 22] = [
+    "bash",
+    "chronic",
+    "command",
+    "env",
+    "exec",
+    "flock",
+    "ionice",
+    "java",
+    "nice",
+    "node",
+    "nohup",
+    "perl",
+    "php",
+    "python",
+    "python3",
+    "ruby",
+    "run-parts",
+    "sh",
+    "sudo",
+    "time",
+    "timeout",
+    "{",
+];
+/// They prepare for the command after them.
+const PRELUDES: [&str; 7] = [".", "[", "cd", "export", "sleep", "source", "test"];
+
+/// After the program that does the work.
+pub fn name(command: &str) -> String {
+    let base =
+        |word: &str| word.trim_matches(['"', '\'', '(', ')']).rsplit('/').next().unwrap_or_default().to_lowercase();
+    let program = |part: &str| {
+        let words =
+            part.split_whitespace().filter(|word| !word.contains('=') && !word.starts_with(['-', '>'])).map(base);
+        let is_noise = |word: &String| {
+            word.is_empty() || word.ends_with(".lock") || word.starts_with(|c: char| c.is_ascii_digit())
+        };
+        { words }.find(|word| !WRAPPERS.contains(&word.as_str()) && !is_noise(word))
+    };
+    let program = command.split([';', '&', '|']).filter_map(program).find(|word| !PRELUDES.contains(&word.as_str()));
+    let program = program.unwrap_or_default();
+    let stem =
+        [".sh", ".py", ".php", ".pl", ".rb", ".js", ".jar"].iter().find_map(|ending| program.strip_suffix(ending));
+    let words =
+        stem.unwrap_or(&program).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
+    let name: String = words.collect::<Vec<_>>().join("-").chars().take(60).collect();
+    if name.is_empty() { "job".into() } else { name }
+}
+
+/// As a template that gives the text itself.
+fn literal(text: &str) -> String {
+    let mut template = String::new();
+    for (at, mark) in text.char_indices() {
+        let opens = mark == '{' && text[at + 1..].starts_with(['{', '%', '#']);
+        if opens { template += "{{ '{' }}" } else { template.push(mark) }
+    }
+    yaml_text(&template)
+}
+
+pub fn write(id: &str, entry: &Entry<'_>) -> String {
+    let variable = |wanted: &str| entry.variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+    let mut yaml = format!("# From the crontab entry: {}\n", one_line(&entry.line.replace('\t', " ")));
+    let mut line = |indent: usize, key: &str, value: &str| {
+        _ = writeln!(yaml, "{:indent$}{}", "", format!("{key}: {value}").trim_end())
+    };
+    line(0, "id", &yaml_text(id));
+    if let [label, more @ ..] = entry.comments {
+        line(0, "label", &yaml_text(label));
+        if !more.is_empty() {
+            line(0, "description", &yaml_text(&more.join(" ")));
+        }
+    }
+    if let Some(user) = entry.other_user {
+        line(0, "enabled", &format!("false  # cron ran it as {}", one_line(user)));
+    }
+    line(0, "nodes", "");
+    line(2, "n_start", "");
+    line(4, "type", "cron_start");
+    line(4, "config", "");
+    line(6, "cron", &yaml_text(&entry.schedule));
+    line(6, "dialect", "vixie");
+    if let Some(zone) = variable("CRON_TZ").filter(|zone| !zone.is_empty()) {
+        line(6, "timezone", &yaml_text(zone));
+    }
+    line(6, "on_missed", "skip  # as cron does; `run-once` catches up after downtime");
+    line(2, "n_run", "");
+    line(4, "type", "command");
+    line(4, "config", "");
+    match variable("SHELL").filter(|shell| !["", "/bin/sh"].contains(shell)) {
+        Some(shell) => line(6, "args", &format!("[{}, '-c', {}]", literal(shell), literal(&entry.command))),
+        None => line(6, "run", &yaml_text(&entry.command)),
+    }
+    if let Some(home) = variable("HOME").or(entry.home) {
+        line(6, "cwd", &literal(home));
+    }
+    if let Some(input) = &entry.stdin {
+        line(6, "stdin", &literal(input));
+    }
+    for (number, (name, value)) in entry.variables.iter().filter(|(name, _)| *name != "CRON_TZ").enumerate() {
+        if number == 0 {
+            line(6, "env", "");
+        }
+        line(8, &yaml_text(name), &literal(value));
+    }
+    yaml
+}

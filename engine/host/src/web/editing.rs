@@ -1,0 +1,161 @@
+//! Making a workflow, and changing it as source or through the form.
+
+use axum::extract::{Path, Query, State};
+use downbeat_core::access::Right;
+use downbeat_core::source::{Report, Source};
+use downbeat_core::workflow::{StartNode, yaml_text};
+use downbeat_core::{Engine, Error, Result, SaveRequest};
+use serde_json::{Value, json};
+
+use super::form::{Form, start_types};
+use super::page::{Page, see_workflow};
+use super::session::{Fields, Posted, Visitor};
+use crate::server::{App, told};
+
+const SEED: &str = "\
+nodes:
+  n_start:
+    type: start
+  n_hello:
+    type: command
+    config:
+      run: echo \"Hello, $DOWNBEAT_SLOT\"
+";
+
+pub async fn new_page(visitor: Visitor) -> Page {
+    visitor.engine.caller().require(Right::Administer)?;
+    visitor.page("new", json!({"form": {}})).await
+}
+
+pub async fn create(Posted(visitor, form): Posted) -> Page {
+    let (engine, id) = (&visitor.engine, form.text("id").trim());
+    let lines = ["id", "label", "tenant"]
+        .into_iter()
+        .filter_map(|key| Some(format!("{key}: {}\n", yaml_text(&form.given(key)?))));
+    let text = lines.collect::<String>() + SEED;
+    let request = SaveRequest { allow_past: false, base_version: Some(0) };
+    match async { engine.save(id, engine.source(id, &text, Some("yaml")).await?, request).await }.await {
+        Ok(_) => see_workflow(id, "/settings"),
+        Err(error) => visitor.refused(&error, "new", json!({"form": form, "findings": findings(&error, &text)})).await,
+    }
+}
+
+/// Each with its line of the source, and the setting that it is about.
+fn located(report: &Report, text: &str) -> Vec<Value> {
+    let lines: Vec<_> = text.lines().collect();
+    let shown = report.located().map(|finding| {
+        let line =
+            finding.line.and_then(|number| lines.get(number - 1)).map(|line| &line[..line.floor_char_boundary(300)]);
+        let named = finding.message.strip_prefix('`').and_then(|rest| rest.split_once('`'));
+        let setting = named.or_else(|| line?.trim().split_once(':')).map(|(name, _)| name);
+        json!({"finding": finding, "line": line, "setting": setting})
+    });
+    shown.collect()
+}
+
+fn findings(error: &Error, text: &str) -> Vec<Value> {
+    if let Error::Files(reports) = error {
+        reports.iter().flat_map(|it| located(it, text)).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+pub async fn source_page(State(app): State<App>, visitor: Visitor, Path(id): Path<String>) -> Page {
+    let (engine, (workflow, mut values)) = (&visitor.engine, visitor.about(&app, &id, json!({})).await?);
+    let text = engine.export(&id, Some(workflow.version)).await?;
+    if engine.caller().may(Right::Administer) {
+        let checked = engine.check([Ok(engine.source(&id, &text, None).await?)], None).await?.remove(0);
+        let report = checked.map_or_else(|errors| errors, |file| Report::new(&file.source, file.warnings));
+        values["findings"] = located(&report, &text).into();
+    }
+    values["form"] = json!({"source": text, "base": workflow.version});
+    visitor.page("source", values).await
+}
+
+pub async fn save_source(State(app): State<App>, Path(id): Path<String>, Posted(visitor, form): Posted) -> Page {
+    let (engine, text) = (&visitor.engine, form.text("source"));
+    let request = SaveRequest { allow_past: form.has("allow_past"), base_version: form.value("base")? };
+    match async { engine.save(&id, engine.source(&id, text, None).await?, request).await }.await {
+        Ok((_, warnings)) => see_workflow(&id, if warnings.findings.is_empty() { "" } else { "/source" }),
+        Err(error) => {
+            let values = json!({"form": form, "findings": findings(&error, text)});
+            visitor.refused(&error, "source", visitor.about(&app, &id, values).await?.1).await
+        }
+    }
+}
+
+/// The form for a version, and that version's source. `None` if it can only be edited as source.
+async fn form_of(
+    engine: &Engine,
+    id: &str,
+    version: Option<i64>,
+    kind: Option<String>,
+) -> Result<Option<(Form, String)>> {
+    let (text, is_yaml) = (engine.export(id, version).await?, engine.graph(id, version).await?.format == "yaml");
+    let node = StartNode::of(&text, engine.registry()).filter(|_| is_yaml);
+    node.map(|node| Ok((Form::new(node, kind, engine.registry())?, text))).transpose()
+}
+
+async fn edited(engine: &Engine, id: &str, typed: &Fields) -> Result<Source> {
+    let form = form_of(engine, id, typed.value("base")?, typed.given("type")).await?;
+    let text = form.and_then(|(form, text)| form.read(typed).write_into(&text));
+    let text =
+        text.ok_or_else(|| Error::Conflict("this start node cannot be changed in place; edit the source".into()))?;
+    engine.source(id, &text, None).await
+}
+
+async fn outlook(engine: &Engine, source: Result<Source>) -> Value {
+    let text = source.as_ref().map(|source| source.text.clone()).unwrap_or_default();
+    match async { engine.preview_save(source?, 8).await }.await {
+        Ok((file, coming)) => {
+            let warnings = located(&Report::new(&file.source, file.warnings), &text);
+            json!({"trigger": file.workflow.triggers.first(), "coming": coming, "findings": warnings})
+        }
+        Err(error) => json!({"problem": told(&error), "findings": findings(&error, &text)}),
+    }
+}
+
+pub async fn settings_page(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Query(query): Query<Fields>,
+) -> Page {
+    let engine = &visitor.engine;
+    engine.caller().require(Right::Administer)?;
+    let (workflow, mut values) = visitor.about(&app, &id, json!({"types": start_types(engine.registry())})).await?;
+    if let Some((form, text)) = form_of(engine, &id, Some(workflow.version), query.given("type")).await? {
+        (values["form"], values["base"]) = (form.show(None), workflow.version.into());
+        if !query.has("type") {
+            values["outlook"] = outlook(engine, engine.source(&id, &text, None).await).await;
+        }
+    }
+    visitor.page("settings", values).await
+}
+
+pub async fn preview(Path(id): Path<String>, Posted(visitor, typed): Posted) -> Page {
+    visitor.engine.caller().require(Right::Administer)?;
+    let outlook = outlook(&visitor.engine, edited(&visitor.engine, &id, &typed).await).await;
+    visitor.page("preview", json!({"outlook": outlook})).await
+}
+
+pub async fn save_settings(State(app): State<App>, Path(id): Path<String>, Posted(visitor, typed): Posted) -> Page {
+    let (engine, base_version) = (&visitor.engine, typed.value("base")?);
+    engine.caller().require(Right::Administer)?;
+    let request = SaveRequest { allow_past: false, base_version };
+    let Err(error) = async { engine.save(&id, edited(engine, &id, &typed).await?, request).await }.await else {
+        return see_workflow(&id, "");
+    };
+    let form = form_of(engine, &id, base_version, typed.given("type")).await?.map(|(form, _)| form.show(Some(&typed)));
+    let outlook = outlook(engine, edited(engine, &id, &typed).await).await;
+    let values =
+        json!({"types": start_types(engine.registry()), "form": form, "base": base_version, "outlook": outlook});
+    // Lines and columns mean nothing in a form.
+    let error = if let Error::Files(_) = error {
+        Error::Invalid("nothing was saved; see what is marked".into())
+    } else {
+        error
+    };
+    visitor.refused(&error, "settings", visitor.about(&app, &id, values).await?.1).await
+}

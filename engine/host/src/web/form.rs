@@ -1,0 +1,116 @@
+//! The start settings as a form, made from what the start type declares, and the form back into settings.
+
+use downbeat_core::registry::Registry;
+use downbeat_core::workflow::{Data, Declared, EVENT_START, Kind, PLAIN_START, StartNode, start_fields};
+use downbeat_core::{Error, Result};
+use serde_json::{Value, json};
+
+use super::session::Fields;
+
+/// The shared settings that are shown with a type's own. The others are folded away.
+const USUAL: [&str; 3] = ["timezone", "unique", "slot_variable"];
+/// Before each setting's name, so that none can be taken for one of the form's own fields.
+const PREFIX: &str = "config.";
+
+pub fn start_types(registry: &Registry) -> Vec<Value> {
+    let plugins = registry.plugins().map(|(id, plugin)| (id, &*plugin.start_type.declaration.label));
+    let all = [(PLAIN_START, "Start")].into_iter().chain(plugins).chain([(EVENT_START, "Start on an event")]);
+    all.map(|(id, label)| json!({"id": id, "label": label})).collect()
+}
+
+pub struct Form {
+    /// As saved, but with the chosen type and only the settings that it has.
+    node: StartNode,
+    own: Vec<Declared>,
+    shared: Vec<Declared>,
+}
+
+impl Form {
+    pub fn new(mut node: StartNode, kind: Option<String>, registry: &Registry) -> Result<Self> {
+        node.kind = kind.unwrap_or(node.kind);
+        let [own, shared] =
+            start_fields(registry, &node.kind).ok_or_else(|| Error::Conflict(registry.absence(&node.kind)))?;
+        node.config.retain(|key, _| own.iter().chain(&shared).any(|field| field.name.split('.').next() == Some(key)));
+        Ok(Self { node, own, shared })
+    }
+
+    fn fields(&self) -> impl Iterator<Item = (&Declared, bool)> {
+        self.own.iter().map(|field| (field, true)).chain(self.shared.iter().map(|field| (field, false)))
+    }
+
+    /// What the field holds when the page is loaded.
+    fn saved(&self, field: &Declared, is_own: bool) -> String {
+        let written = match field.name.split_once('.') {
+            Some((outer, inner)) => self.node.config.get(outer).and_then(|outer| outer.get(inner)),
+            None => self.node.config.get(&field.name),
+        };
+        let item = |item: &Value| match item {
+            Value::Object(range) => ["from", "to", "until"]
+                .iter()
+                .filter_map(|end| range.get(*end)?.as_str())
+                .collect::<Vec<_>>()
+                .join(".."),
+            other => other.as_str().unwrap_or_default().trim().into(),
+        };
+        let accepted = field.accept(written).ok().flatten();
+        match (field.kind, written) {
+            (Kind::Boolean, _) => if accepted == Some(true.into()) { "true" } else { "" }.into(),
+            (_, None) => String::new(),
+            (Kind::Choice, _) => accepted.as_ref().map(item).unwrap_or_default(),
+            (_, Some(Value::Array(items))) => {
+                items.iter().map(item).collect::<Vec<_>>().join(if is_own { "\n" } else { ", " })
+            }
+            (_, Some(one)) => item(one),
+        }
+    }
+
+    /// With the values that were `typed`, or else those that are saved.
+    pub fn show(&self, typed: Option<&Fields>) -> Value {
+        let field = |(field, is_own): (&Declared, bool)| {
+            let name = format!("{PREFIX}{}", field.name);
+            let value = typed.map_or_else(|| self.saved(field, is_own), |typed| typed.text(&name).into());
+            let is_usual = is_own || USUAL.contains(&field.name.as_str());
+            json!({"input": name, "value": value, "declared": field, "is_own": is_own, "is_usual": is_usual})
+        };
+        json!({"type": self.node.kind, "fields": self.fields().map(field).collect::<Vec<_>>()})
+    }
+
+    /// A setting whose field was not touched stays as it is written.
+    pub fn read(&self, typed: &Fields) -> StartNode {
+        let mut node = self.node.clone();
+        for (field, is_own) in self.fields() {
+            let text = typed.text(&format!("{PREFIX}{}", field.name)).trim().replace("\r\n", "\n");
+            let is_untouched = text == self.saved(field, is_own);
+            let value = match field.kind {
+                Kind::Boolean if text.is_empty() && field.required && !node.config.contains_key(&field.name) => {
+                    Some("false".into())
+                }
+                _ if is_untouched => continue,
+                Kind::Boolean if text.is_empty() => (field.required || field.default.is_some()).then(|| "false".into()),
+                _ if text.is_empty() => None,
+                Kind::List => {
+                    let items = text.split(|mark| mark == '\n' || (mark == ',' && !is_own)).map(str::trim);
+                    Some(items.filter(|item| !item.is_empty()).collect())
+                }
+                _ => Some(text.into()),
+            };
+            set(&mut node.config, &field.name, value);
+        }
+        node
+    }
+}
+
+fn set(config: &mut Data, name: &str, value: Option<Value>) {
+    let (name, value) = match name.split_once('.') {
+        None => (name, value),
+        Some((outer, inner)) => {
+            let mut nested = config.get(outer).and_then(Value::as_object).cloned().unwrap_or_default();
+            set(&mut nested, inner, value);
+            (outer, (!nested.is_empty()).then(|| nested.into()))
+        }
+    };
+    let _ = match value {
+        Some(value) => config.insert(name.into(), value),
+        None => config.shift_remove(name),
+    };
+}
