@@ -1,4 +1,4 @@
-"""Measures Downbeat, and prints a table. Linux only; run it on an otherwise idle machine.
+"""Measures Downbeat and its peers, and prints a table. Linux only; run it on an otherwise idle machine.
 
 Each measurement has a process and a scratch folder of its own. TMPDIR chooses the disk.
 """
@@ -15,18 +15,31 @@ from collections.abc import Callable
 from pathlib import Path
 
 import own_workloads as own
-from contenders.downbeat import PROJECT, Downbeat, DownbeatScript
-from workloads import Figures, alone, herd, idle
+from contenders.apscheduler import ApScheduler
+from contenders.dbos import Dbos
+from contenders.downbeat import PROJECT, Downbeat, DownbeatPostgres, DownbeatScript
+from contenders.pg_cron import PgCron
+from contenders.quartz import Quartz
+from floor import floor
+from workloads import Figures, alone, herd, idle, registering
 
 Place = tuple[Path, contextlib.ExitStack]
 
 ROWS: dict[str, Callable[[Place], Figures]] = {
     "herd": lambda place: herd(Downbeat(*place), 10_000, lead=8),
+    "herd-apscheduler": lambda place: herd(ApScheduler(*place), 10_000, lead=40),
+    "floor": lambda place: floor(place[0], 10_000),
     "herd-script": lambda place: herd(DownbeatScript(*place), 10_000, lead=15),
     "herd-100k": lambda place: herd(Downbeat(*place), 100_000, lead=40),
+    "herd-postgres": lambda place: herd(DownbeatPostgres(*place), 10_000, lead=8),
+    "herd-dbos": lambda place: herd(Dbos(*place), 10_000, lead=45),
+    "herd-quartz": lambda place: herd(Quartz(*place), 10_000, lead=45),
+    "herd-pg-cron": lambda place: herd(PgCron(*place), 10_000, lead=15),
     "alone": lambda place: alone(Downbeat(*place)),
+    "alone-apscheduler": lambda place: alone(ApScheduler(*place)),
     "idle-100k": lambda place: idle(Downbeat(*place), 100_000),
     "apply": lambda place: own.applying(Downbeat(*place), 10_000),
+    "apply-apscheduler": lambda place: registering(ApScheduler(*place), 10_000),
     "empty-drain": lambda place: own.empty_drain(Downbeat(*place), 10_000),
     "script-step": lambda place: own.script_step(Downbeat(*place), 500),
     "parked": lambda place: own.parked(Downbeat(*place), 10_000),

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import cluster
 from contenders import Contender
 
 PROJECT = Path(__file__).resolve().parents[3]
@@ -66,3 +67,9 @@ class Downbeat(Contender):
 
 class DownbeatScript(Downbeat):
     step = SCRIPT
+
+
+class DownbeatPostgres(Downbeat):
+    def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(folder, cleanup)
+        self.store = f"postgres://postgres@127.0.0.1:{cluster.start(self)}/postgres"
