@@ -57,7 +57,8 @@ fn the_cron_crate_comes_only_with_its_feature() {
 /// The linker drops a plugin that nothing refers to, without a word.
 #[test]
 fn every_shipped_start_type_is_linked() {
-    let shipped = ["cron_start", "interval_start", "scheduled_start"];
-    let expected = &shipped[usize::from(!cfg!(feature = "cron"))..];
+    let optional = [cfg!(feature = "cron").then_some("cron_start"), cfg!(feature = "rrule").then_some("rrule_start")];
+    let mut expected: Vec<_> = optional.into_iter().flatten().chain(["interval_start", "scheduled_start"]).collect();
+    expected.sort_unstable();
     assert_eq!(column(&Site::new().rows(&["plugins"]), "id"), expected);
 }

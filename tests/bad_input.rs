@@ -167,7 +167,7 @@ fn assert_store_refused(site: &Site, words: &[&str]) {
 #[test]
 fn a_file_that_is_not_a_store_is_left_alone() {
     for text in [GOOD, "x"] {
-        let site = Site::new();
+        let site = Site::on_sqlite();
         site.write("site.db", text);
         assert_store_refused(&site, &["site.db", "not a Downbeat store"]);
     }
@@ -175,7 +175,7 @@ fn a_file_that_is_not_a_store_is_left_alone() {
 
 #[test]
 fn the_database_of_another_program_is_left_alone() {
-    let site = Site::new();
+    let site = Site::on_sqlite();
     Connection::open(site.path("site.db")).unwrap().execute_batch("CREATE TABLE recipes (name)").unwrap();
     assert_store_refused(&site, &["site.db", "not a Downbeat store"]);
 }
@@ -189,12 +189,12 @@ fn the_store_of_a_newer_release_is_left_alone() {
 
 #[test]
 fn a_store_in_a_missing_folder_is_named() {
-    assert_says(&Site::new().refused(&["--store", "absent/site.db", "drain"]), &["absent/site.db"]);
+    assert_says(&Site::on_sqlite().refused(&["--store", "absent/site.db", "drain"]), &["absent/site.db"]);
 }
 
 #[test]
 fn reading_creates_no_store() {
-    let site = Site::new();
+    let site = Site::on_sqlite();
     site.write("job.yaml", GOOD);
     site.write("broken.yaml", "");
     let commands = "check job.yaml, next job.yaml, test job.yaml, plugins, list, instances, status, config, \

@@ -58,7 +58,7 @@ fn a_failed_instance_gives_1_and_is_still_printed() {
 
 #[test]
 fn options_go_before_or_after_the_command_and_beat_the_environment() {
-    let site = Site::new();
+    let site = Site::on_sqlite();
     site.write("job.yaml", BY_HAND);
     site.ok(&["apply", "job.yaml", "--store", "other.db", "--now", "2026-11-09T09:00:00Z"]);
     let before = site.ok(&["--store", "other.db", "--json", "list"]);
@@ -167,7 +167,7 @@ fn every_command_that_reads_a_file_tells_its_warnings() {
 
 #[test]
 fn an_unknown_id_gets_its_likely_cause() {
-    let site = Site::new();
+    let site = Site::on_sqlite();
     assert_says(&site.refused(&["start", "review"]), &["no store at", "site.db"]);
     assert_says(&site.ok(&["list"]), &["no store at", "site.db"]);
     site.apply("job.yaml", &format!("id: review\n{BY_HAND}"));
@@ -185,7 +185,12 @@ fn next_takes_a_saved_id_and_says_why_its_slots_will_not_start() {
     site.write("job", "#!/bin/sh");
     site.ok(&["disable", "job"]);
     let ended = site.expect(0, &["next", "job"]);
-    assert!(ended.stdout.lines().count() == 6 && ended.stderr.contains("disabled"), "{ended:?}");
+    assert!(
+        ended.stdout.starts_with("Every hour\n")
+            && ended.stdout.lines().count() == 7
+            && ended.stderr.contains("disabled"),
+        "{ended:?}"
+    );
 }
 
 #[test]
@@ -214,4 +219,18 @@ fn an_empty_plugin_folder_is_none_but_an_empty_store_is_refused() {
     let site = Site::new().with_env("DOWNBEAT_PLUGINS", "");
     site.ok(&["status"]);
     assert_says(&site.with_env("DOWNBEAT_STORE", "").expect(2, &["drain"]).stderr, &["DOWNBEAT_STORE", "empty"]);
+}
+
+#[test]
+fn completions_and_the_man_page_name_every_command() {
+    let site = Site::new();
+    let (bash, man) = (site.ok(&["completions", "bash"]), site.ok(&["man"]));
+    for command in commands(&site) {
+        assert!(
+            bash.contains(&format!("downbeat,{command})")) && man.contains(&format!(".SS downbeat {command}")),
+            "{command}"
+        );
+    }
+    site.write("completions", bash);
+    assert!(std::process::Command::new("bash").arg(site.path("completions")).status().unwrap().success());
 }

@@ -171,7 +171,7 @@ fn a_command_knows_its_slot_instance_and_key() {
 
 #[test]
 fn a_command_gets_only_the_secrets_it_maps_and_they_are_masked() {
-    let site = Site::new().with_env("DOWNBEAT_SECRET_TOKEN", "tiger-lily").with_env("OTHER", "inherited");
+    let site = Site::on_sqlite().with_env("DOWNBEAT_SECRET_TOKEN", "tiger-lily").with_env("OTHER", "inherited");
     let config = "{run: 'echo $OTHER $T $DOWNBEAT_SECRET_TOKEN. | tee got; echo $T >&2; exit 1', \
         env: {T: '{{ secrets.TOKEN }}'}}";
     let work = run(&site, 1, config, &json!({}));

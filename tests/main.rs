@@ -1,18 +1,30 @@
 //! Tests of the `downbeat` binary from outside. Each module is one subject.
 
+mod alerts;
+mod api;
 mod architecture;
+mod backfill;
 mod bad_input;
+mod browser;
+mod calendar;
 mod cli;
 mod command;
+mod crontab;
 mod docs;
+mod events;
 mod examples;
+mod faults;
 mod flows;
 mod http;
 mod live;
+mod overlap;
+mod pages;
 mod plugins;
+mod postgres;
 mod progress;
 mod readme;
 mod recovery;
+mod retention;
 mod retries;
 mod script;
 mod secrets;
@@ -21,4 +33,5 @@ mod site;
 mod situations;
 mod slots;
 mod state;
+mod why;
 mod woml;

@@ -22,6 +22,10 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     target.join("debug")
 });
 
+pub fn built(library: &str) -> PathBuf {
+    BUILT.join(file(library))
+}
+
 fn file(library: &str) -> String {
     format!("{DLL_PREFIX}{library}{DLL_SUFFIX}")
 }
@@ -31,7 +35,7 @@ fn installed(site: &Site, library: &str) -> PathBuf {
 }
 
 pub fn install(site: &Site, library: &str) {
-    fs::copy(BUILT.join(file(library)), installed(site, library)).unwrap();
+    fs::copy(built(library), installed(site, library)).unwrap();
 }
 
 /// A site on UTC with these libraries, and a workflow `healthy` that is due each midnight.
@@ -176,4 +180,29 @@ fn a_shipped_plugin_loads_as_a_library_and_yields_to_its_linked_twin() {
     assert_reported(&site, &file("downbeat_cron_start"), &["`cron_start`", "taken"]);
     site.apply("job.yaml", &starting("cron_start", "cron: '0 9 * * *'"));
     assert_eq!(site.drain_at("2026-11-12T09:00:00Z"), 1);
+}
+
+/// `check` names the keys that it accepts when it meets another.
+#[test]
+fn the_schema_has_the_keys_that_check_accepts_also_of_a_librarys_type() {
+    let site = with_libraries(&["sunrise_start"]);
+    let schema = site.json(&["schema"]);
+    let assert_same = |source: String, part: &serde_json::Value| {
+        site.write("probe.yaml", &source);
+        let findings = site.json_with(1, &["check", "probe.yaml"])["findings"].take();
+        let unknown = findings.as_array().unwrap().iter().find(|it| it["message"] == "unknown key `zzzzzz`").unwrap();
+        let listed = text(&unknown["help"]).split_once("accepted here:").map_or("", |(_, keys)| keys);
+        let accepted: std::collections::BTreeSet<_> = listed.split('`').skip(1).step_by(2).collect();
+        assert_eq!(accepted, part["properties"].as_object().unwrap().keys().map(String::as_str).collect(), "{source}");
+    };
+    let node = &schema["properties"]["nodes"]["additionalProperties"];
+    assert_same(format!("zzzzzz: 1\n{}", starting("start", "")), &schema);
+    assert_same("nodes: {n: {type: start, zzzzzz: 1}}".into(), node);
+    assert!(node["properties"]["type"]["enum"].as_array().unwrap().contains(&"sunrise_start".into()));
+    for rule in node["allOf"].as_array().unwrap() {
+        assert_same(
+            starting(text(&rule["if"]["properties"]["type"]["const"]), "zzzzzz: 1"),
+            &rule["then"]["properties"]["config"],
+        );
+    }
 }

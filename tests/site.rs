@@ -11,11 +11,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::postgres::Database;
+
 /// Only a test that is about to fail waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Site {
     folder: TempDir,
+    database: Option<Database>,
     now: Mutex<Option<String>>,
     env: Vec<(String, String)>,
     logs: AtomicUsize,
@@ -30,8 +33,15 @@ pub struct Ended {
 }
 
 impl Site {
+    /// On SQLite, unless the whole suite is being run on PostgreSQL.
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), now: Mutex::default(), env: Vec::new(), logs: AtomicUsize::new(0) }
+        Self { database: crate::postgres::is_asked_for().then(Database::new), ..Self::on_sqlite() }
+    }
+
+    /// For a test that looks at the file `site.db`.
+    pub fn on_sqlite() -> Self {
+        let (now, env, logs) = Default::default();
+        Self { folder: TempDir::new().unwrap(), database: None, now, env, logs }
     }
 
     /// Sets a variable for every command.
@@ -44,6 +54,10 @@ impl Site {
     pub fn at(&self, now: &str) -> &Self {
         *self.now.lock().unwrap() = Some(now.into());
         self
+    }
+
+    pub fn on_the_real_clock(self) -> Self {
+        Self { now: Mutex::default(), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -65,7 +79,8 @@ impl Site {
         let mut command = Command::new(env!("CARGO_BIN_EXE_downbeat"));
         command.current_dir(self.folder.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("TZ", "Australia/Sydney");
-        command.env("DOWNBEAT_STORE", self.path("site.db")).envs(self.env.iter().cloned());
+        let store = self.database.as_ref().map_or_else(|| self.path("site.db"), |database| database.url().into());
+        command.env("DOWNBEAT_STORE", store).envs(self.env.iter().cloned());
         command.args(self.now.lock().unwrap().iter().flat_map(|now| ["--now", now])).args(args);
         command
     }
@@ -145,10 +160,13 @@ impl Site {
     }
 
     pub fn spawn(&self, args: &[&str]) -> Process {
+        self.launch(self.command(args))
+    }
+
+    pub fn launch(&self, mut command: Command) -> Process {
         let number = self.logs.fetch_add(1, Ordering::Relaxed);
         fs::create_dir_all(self.path(".logs")).unwrap();
         let [stdout, stderr] = ["out", "err"].map(|stream| self.path(&format!(".logs/{number}.{stream}")));
-        let mut command = self.command(args);
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
         Process { child: command.spawn().unwrap(), stdout, stderr }
     }
@@ -178,6 +196,10 @@ impl Process {
     pub fn wait_for_log(&self, text: &str) {
         let is_there = poll(|| self.stderr().contains(text).then_some(()));
         assert!(is_there.is_some(), "the log never said `{text}`:\n{}", self.stderr());
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -213,6 +235,11 @@ pub fn project() -> &'static Path {
 /// A workflow of one start node, to which more nodes can be appended.
 pub fn starting(start_type: &str, config: &str) -> String {
     format!("nodes:\n  n_start:\n    type: {start_type}\n    config: {{{config}}}\n")
+}
+
+/// A node to append, which runs shell text that has no `'`.
+pub fn running(id: &str, shell: &str) -> String {
+    format!("  {id}:\n    type: command\n    config: {{run: '{shell}'}}\n")
 }
 
 #[track_caller]

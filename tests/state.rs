@@ -143,7 +143,7 @@ fn engines_that_race_lose_no_increment() {
 
 #[test]
 fn a_workflow_keeps_at_most_ten_thousand_keys() {
-    let site = Site::new();
+    let site = Site::on_sqlite();
     value_of(&site, "await services.state.set('k', 1, {name: 'a'});");
     // Through a script, each key would cost a commit.
     let copies = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 9998)

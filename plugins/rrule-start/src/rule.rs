@@ -145,6 +145,8 @@ fn check(pattern: &RRule<Unvalidated>) -> Result<(), Problem> {
         ("`BYDAY` mixes days with and without a number", "number them all, as in `1MO,2MO,3MO,4MO,5MO,1TU`")
     } else if days.iter().any(|day| matches!(day, NWeekday::Nth(place, _) if place.unsigned_abs() > reach)) {
         ("a number in `BYDAY` is larger than its month or year has weeks", "count from 1, or from -1 at the end")
+    } else if frequency == Frequency::Minutely && !pattern.get_by_set_pos().is_empty() {
+        ("`FREQ=MINUTELY` takes no `BYSETPOS` here", "name the seconds in `BYSECOND`")
     } else if pattern.get_by_month_day().contains(&0) {
         ("`BYMONTHDAY` has 0", "count from 1, or from -1 at the end")
     } else if frequency < Frequency::Hourly && days_in_period * times.iter().product::<usize>() > MOST_IN_A_PERIOD {

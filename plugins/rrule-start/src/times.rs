@@ -5,10 +5,15 @@
 
 use downbeat_plugin_api::chrono::{Datelike, Months, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
 use downbeat_plugin_api::{Problem, WallTimes};
-use rrule::{Frequency, RRule, RRuleSet, Tz, Unvalidated};
+use rrule::{Frequency, RRule, RRuleError, Tz, Unvalidated};
 
 use crate::refusal;
 use crate::rule::{End, Rule, unfit};
+
+/// A rule counts as ended after this many periods in a row with no time. The crate's own limit is the same.
+const PATIENCE: u32 = 100_000;
+
+type Walk = Box<dyn Iterator<Item = NaiveDateTime>>;
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -48,8 +53,7 @@ impl Times {
         };
         let latest = if let End::Wall(until) = rule.end { until } else { NaiveDateTime::MAX };
         let mut times = Self { pattern, origin, step, earliest: first, latest };
-        let set = times.set(origin).map_err(unfit)?;
-        let mut all = set.into_iter().map(|at| at.naive_utc()).filter(|at| *at >= first);
+        let mut all = times.walk(origin).map_err(unfit)?.filter(|at| *at >= first);
         let never =
             || refusal("names no time from `first` on", "see that its parts can hold together, and its `UNTIL`");
         times.earliest = all.next().filter(|earliest| *earliest <= latest).ok_or_else(never)?;
@@ -59,9 +63,27 @@ impl Times {
         Ok(times)
     }
 
-    /// With the limit, the crate gives up after 100,000 periods in a row that have no time.
-    fn set(&self, start: NaiveDateTime) -> Result<RRuleSet, rrule::RRuleError> {
-        Ok(self.pattern.clone().build(Tz::UTC.from_utc_datetime(&start))?.limit())
+    fn walk(&self, start: NaiveDateTime) -> Result<Walk, RRuleError> {
+        if self.pattern.get_freq() != Frequency::Minutely {
+            return walk(self.pattern.clone(), start);
+        }
+        // The crate loses days and its count of minutes when it leaps over hours. So it gives the hours that are
+        // open, and the minutes in them are counted here.
+        self.pattern.clone().validate(Tz::UTC.from_utc_datetime(&start))?;
+        let hourly = self.pattern.clone().freq(Frequency::Hourly).interval(1).by_minute(vec![0]).by_second(vec![0]);
+        let (pattern, origin, mut empty_hours) = (self.pattern.clone(), self.origin, 0);
+        let hours = walk(hourly, start - TimeDelta::minutes(start.minute().into()))?.map_while(move |hour| {
+            let (minutes, elapsed) = (pattern.get_by_minute(), (hour - origin).num_minutes());
+            let counts = |minute: &u8| (elapsed + i64::from(*minute)) % i64::from(pattern.get_interval()) == 0;
+            let minutes = (0..60).filter(counts).filter(|minute| minutes.is_empty() || minutes.contains(minute));
+            let seconds = || (0..60).filter(|second| pattern.get_by_second().contains(second)).map(i64::from);
+            let at =
+                |minute: u8| seconds().map(move |second| hour + TimeDelta::seconds(i64::from(minute) * 60 + second));
+            let times: Vec<_> = minutes.flat_map(at).collect();
+            empty_hours = if times.is_empty() { empty_hours + 1 } else { 0 };
+            (empty_hours < PATIENCE).then_some(times)
+        });
+        Ok(Box::new(hours.flatten().filter(move |at| *at >= start)))
     }
 
     /// The last period that counts and begins no later.
@@ -78,9 +100,13 @@ impl Times {
             Step::Months(step) => self.origin.checked_add_months(Months::new((period * step) as u32)),
             Step::Seconds(step) => self.origin.checked_add_signed(TimeDelta::seconds(period * step)),
         };
-        let times = start.and_then(|start| Some(self.set(start).ok()?.into_iter()));
-        times.into_iter().flatten().map(|at| at.naive_utc())
+        start.and_then(|start| self.walk(start).ok()).into_iter().flatten()
     }
+}
+
+fn walk(pattern: RRule<Unvalidated>, start: NaiveDateTime) -> Result<Walk, RRuleError> {
+    let set = pattern.build(Tz::UTC.from_utc_datetime(&start))?.limit();
+    Ok(Box::new(set.into_iter().map(|at| at.naive_utc())))
 }
 
 impl WallTimes for Times {

@@ -6,6 +6,8 @@ mod postgres;
 pub(crate) mod record;
 mod sqlite;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tx;
 
 use std::path::Path;

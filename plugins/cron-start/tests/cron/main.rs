@@ -1,6 +1,8 @@
 mod model;
 mod rules;
 mod settings;
+mod vixie;
+mod words;
 
 use downbeat_cron_start as _;
 use downbeat_plugin_api::testing::{Setup, Tz};

@@ -72,6 +72,7 @@ fn a_rule_that_cannot_work_is_refused_with_its_cause() {
         ("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30", "names no time"),
         ("FREQ=DAILY;INTERVAL=7;BYDAY=MO", "names no time"),
         ("FREQ=HOURLY;BYMINUTE=0;BYSETPOS=2", "names no time"),
+        ("FREQ=MINUTELY;INTERVAL=2;BYMINUTE=1", "names no time"),
         ("FREQ=DAILY;UNTIL=20200101", "names no time"),
         ("FREQ=DAILY;COUNT=10001", "from 1 to 10000"),
         ("FREQ=DAILY;COUNT=2;UNTIL=20280101", "both"),
@@ -116,7 +117,7 @@ proptest! {
 
     #[test]
     fn no_text_makes_it_panic(
-        text in "FREQ=(YEAR|MONTH|WEEK|DAI|HOUR)LY(;(INTERVAL|BYHOUR|BYMONTH|BYSETPOS|BYWEEKNO|BYDAY|UNTIL)=-?[0-9]{0,5}(MO|é)?){0,2}|\\PC{0,30}",
+        text in "FREQ=(YEAR|MONTH|WEEK|DAI|HOUR|MINUTE)LY(;(INTERVAL|BYHOUR|BYMONTH|BYSETPOS|BYWEEKNO|BYDAY|UNTIL)=-?[0-9]{0,5}(MO|é)?){0,2}|\\PC{0,30}",
         first in "(1970-01-01|2027-06-15|9999-12-31)T23:59",
     ) {
         let outcome = rule(&first, &text).parse().and_then(|it| it.slots(DateTime::UNIX_EPOCH, 2));

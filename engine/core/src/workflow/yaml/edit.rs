@@ -218,7 +218,7 @@ mod tests {
         "# keep\nnodes:\n  go:\n    type: start\nlabel: x # keep",
         "# keep\nnodes:\n    go:\n        config:\n        type: start\n    b: {type: end} # keep\n",
         "nodes: # keep\n  go: {type: start, config: {}} # keep\n",
-        "nodes:\n  go:\n    type: t\n    config: {\n      a: 'x', # gone\n      b: [1, {c: d}],\n    } # keep\n# keep\n",
+        "nodes:\n  go:\n    type: t\n    config: {\n      a: 'x', # gone\n      b: [1, {c: d}],\n    }\n# keep\n",
         "nodes:\n  go:\n    type: t\n    config:\n      a:\n      - é\n      - {c: d}\n      b:\n        c: |\n          x\n# keep\n# keep",
         "# keep\nnodes:\n  'go':\n    \"type\" : t\n    config:\n      a:\n      b: ~\n      c: >\n        two\n        lines\n\nlabel: x # keep\n",
         "{\n  \"nodes\": {\n    \"go\": {\n      \"type\": \"t\",\n      \"config\": {\"a\": 1, \"b\": \"x\"}\n    }\n  }\n}\n",

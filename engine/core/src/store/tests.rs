@@ -1,0 +1,158 @@
+//! What every database must do. Each check runs on each, with two stores open as two processes would have them.
+
+#[path = "../../../../tests/postgres/cluster.rs"]
+mod cluster;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::*;
+use crate::schedule::Cause;
+
+async fn pair(location: &Path) -> [Store; 2] {
+    let open = || Store::open(Some(location), Clock::machine(), "UTC".into());
+    let (one, other) = tokio::try_join!(open(), open()).unwrap();
+    tokio::try_join!(one.create(), other.create()).unwrap();
+    [one, other]
+}
+
+fn file(path: &str, problem: Option<&str>) -> FileRow {
+    FileRow { path: path.into(), digest: None, attached: None, workflow: None, problem: problem.map(String::from) }
+}
+
+async fn files(store: &Store) -> Vec<(String, Option<String>)> {
+    let rows = store.read(|tx| tx.select::<FileRow>("ORDER BY path", &[])).await.unwrap();
+    rows.into_iter().map(|row| (row.path, row.problem)).collect()
+}
+
+async fn batches_keep_any_text_in_the_order_of_its_bytes([one, other]: [Store; 2]) {
+    let names = ["", "B", "_", "a", "a'b\"{},\\", "é", "🥁"];
+    let change = one.write(move |tx| {
+        tx.insert(&names.map(|name| file(name, None)))?;
+        tx.put(&[file("a", Some("nul\0")), file("b", Some("NULL"))])?;
+        tx.update(&[file("B", Some("")), file("absent", None)])?;
+        tx.delete(&[file("_", None)])?;
+        tx.select::<FileRow>("WHERE path IN [?1]", &[Cell::texts(names)])
+    });
+    assert_eq!(change.await.unwrap().len(), 6);
+    let wanted = [
+        ("", None),
+        ("B", Some("")),
+        ("a", Some("nul\u{fffd}")),
+        (names[4], None),
+        ("b", Some("NULL")),
+        ("é", None),
+        ("🥁", None),
+    ];
+    assert_eq!(files(&other).await, wanted.map(|(path, problem)| (path.into(), problem.map(String::from))));
+}
+
+async fn a_slot_is_spent_once_and_a_failed_write_leaves_nothing([one, other]: [Store; 2]) {
+    let write = |outcome, name: &'static str| {
+        move |tx: &mut Tx<'_>| {
+            let (workflow, trigger, first, first_offset, detail, instance) = Default::default();
+            let (slot, cause) = (Time(1), Cause::Due);
+            let row = LedgerRow {
+                id: 0,
+                workflow,
+                trigger,
+                slot,
+                slot_offset: 0,
+                first,
+                first_offset,
+                outcome,
+                cause,
+                detail,
+                instance,
+                anchor: slot,
+                written_at: slot,
+            };
+            tx.insert(&[file(name, None)]).and_then(|()| tx.write_ledger(&mut [row]))
+        }
+    };
+    one.write(write(Outcome::Missed, "missed")).await.unwrap();
+    one.write(write(Outcome::Started, "started")).await.unwrap();
+    other.write(write(Outcome::Skipped, "again")).await.unwrap_err();
+    assert_eq!(files(&other).await, [("missed".into(), None), ("started".into(), None)]);
+}
+
+async fn writers_take_turns([one, other]: [Store; 2]) {
+    let count = async |store: &Store| {
+        for _ in 0..30 {
+            store.write(|tx| tx.take_numbers("turn", 1)).await.unwrap();
+        }
+    };
+    tokio::join!(count(&one), count(&other));
+    assert_eq!(one.write(|tx| tx.take_numbers("turn", 0)).await.unwrap(), 61);
+}
+
+async fn a_reader_sees_one_snapshot_and_holds_up_nobody([one, other]: [Store; 2]) {
+    let runtime = tokio::runtime::Handle::current();
+    let read = one.read(move |tx| {
+        runtime.block_on(other.write(|tx| tx.insert(&[file("later", None)])))?;
+        tx.files()
+    });
+    assert!(read.await.unwrap().is_empty());
+    assert_eq!(files(&one).await.len(), 1);
+}
+
+async fn another_processes_commit_is_told([one, other]: [Store; 2]) {
+    let mut changes = one.changes();
+    // The first word may only say that the watch has begun.
+    for name in ["first", "second"] {
+        other.write(move |tx| tx.insert(&[file(name, None)])).await.unwrap();
+        tokio::time::timeout(Duration::from_secs(60), changes.changed()).await.unwrap().unwrap();
+    }
+}
+
+/// Otherwise `copy` would leave something behind.
+async fn the_list_of_tables_is_whole([one, _]: [Store; 2], columns: &'static str) {
+    let mut stored = Vec::new();
+    let read = one.read(move |tx| {
+        tx.connection.query(columns, &[], &mut |row| {
+            stored.extend(row.into_iter().map(|cell| String::read(cell).unwrap()));
+            ControlFlow::Continue(())
+        })?;
+        Ok(stored)
+    });
+    let mut stored = read.await.unwrap();
+    let mut listed: Vec<_> =
+        TABLES.iter().flat_map(|it| it.columns.iter().map(|(name, _)| format!("{}.{name}", it.name))).collect();
+    stored.sort();
+    listed.sort();
+    assert_eq!(stored, listed);
+}
+
+async fn suite(fresh: impl Fn(&str) -> PathBuf, columns: &'static str) {
+    batches_keep_any_text_in_the_order_of_its_bytes(pair(&fresh("batches")).await).await;
+    a_slot_is_spent_once_and_a_failed_write_leaves_nothing(pair(&fresh("spent")).await).await;
+    writers_take_turns(pair(&fresh("turns")).await).await;
+    a_reader_sees_one_snapshot_and_holds_up_nobody(pair(&fresh("snapshots")).await).await;
+    another_processes_commit_is_told(pair(&fresh("told")).await).await;
+    the_list_of_tables_is_whole(pair(&fresh("whole")).await, columns).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    let columns =
+        "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'";
+    suite(|name| folder.path().join(name), columns).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL's server programs"]
+async fn on_postgresql() {
+    let cluster = cluster::Cluster::start("", "");
+    let fresh = |name: &str| {
+        // A locale that does not sort by bytes, where the server is new enough to have one built in.
+        let is_new = cluster.sql("postgres", "SHOW server_version_num").parse::<u32>().unwrap() >= 150_000;
+        let locale = if is_new { "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'" } else { "" };
+        cluster.sql("postgres", &format!("CREATE DATABASE {name} {locale}"));
+        cluster.url(name).into()
+    };
+    let columns = "SELECT table_name || '.' || column_name FROM information_schema.columns
+                   WHERE table_schema = 'downbeat' AND table_name <> 'format'";
+    suite(fresh, columns).await;
+}

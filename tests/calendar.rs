@@ -1,0 +1,174 @@
+//! Working days, bounds and jitter, from the file to the ledger.
+
+use std::collections::BTreeSet;
+
+use chrono::{Datelike, Days, NaiveDate};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::site::{Site, assert_says, column, starting, text};
+
+const HOLIDAYS: &str = "BEGIN:VCALENDAR\r\nVERSION:2.0\r\nBEGIN:VEVENT\r\nSUMMARY:New Year\r\n\
+                        DTSTART;VALUE=DATE:20270101\r\nDTEND;VALUE=DATE:20270102\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n";
+
+fn monthly(more: &str) -> String {
+    starting("scheduled_start", &format!("first: '2026-01-01T06:00', repeat: P1M, timezone: Europe/Paris, {more}"))
+}
+
+fn next(site: &Site, source: &str) -> Vec<String> {
+    site.write("next.yaml", source);
+    let slots = site.rows(&["next", "next.yaml", "--after", "2026-12-02", "--count", "2", "--timezone", "UTC"]);
+    column(&slots, "slot").iter().map(|slot| slot[..16].into()).collect()
+}
+
+#[test]
+fn a_slot_on_a_day_off_is_skipped_or_moved_within_its_bounds() {
+    let site = Site::new();
+    site.write("days.ics", format!("\u{feff}{HOLIDAYS}"));
+    for (more, wanted) in [
+        ("working_days: {except: [2027-01-01], otherwise: next}", &["2027-01-04T06:00", "2027-02-01T06:00"][..]),
+        ("working_days: {holidays: days.ics, otherwise: Previous}", &["2026-12-31T06:00", "2027-02-01T06:00"]),
+        ("working_days: {except: 2026-12-24..2027-02-01}", &["2027-03-01T06:00", "2027-04-01T06:00"]),
+        (
+            "working_days: {except: [{from: 2027-01-01, to: 2027-01-05}], otherwise: next}, until: 2027-01-01",
+            &["2027-01-06T06:00"],
+        ),
+        ("working_days: {weekdays: [Sat-Mon]}, from: '2027/02/01 06:01'", &["2027-03-01T06:00", "2027-05-01T06:00"]),
+        ("from: '2027-02-01T05:00Z', until: '2027-03-01T05:59'", &["2027-02-01T06:00"]),
+    ] {
+        assert_eq!(next(&site, &monthly(more)), wanted, "{more}");
+    }
+}
+
+#[test]
+fn a_calendar_that_cannot_be_meant_is_refused_and_one_that_has_run_out_is_warned_of() {
+    let site = Site::new();
+    site.write("days.ics", HOLIDAYS);
+    site.write("page.ics", "<html>Sign in</html>");
+    for (more, status, said) in [
+        ("working_days: {holidays: days.ics}", 0, "has run out: its last day is 2027-01-01"),
+        ("working_days: {holidays: absent.ics}", 1, "`absent.ics` cannot be read"),
+        ("working_days: {holidays: page.ics}", 1, "is not iCalendar"),
+        ("working_days: {except: [01/02/2027]}", 1, "such as `2027-01-01`"),
+        ("working_days: {weekdays: []}", 1, "at least one day"),
+        ("working_days: {except: 2027-01-01..2029-01-01, otherwise: next}", 1, "days off in a row"),
+        ("from: 2028-01-02, until: 2028-01-01", 1, "earlier than `from`"),
+        ("overlap: que", 1, "`queue-one`"),
+    ] {
+        site.write("job.yaml", monthly(more));
+        assert_says(
+            &site.at("2027-06-01T00:00Z").expect(status, &["check", "job.yaml"]).stderr,
+            &["job.yaml:4:", said],
+        );
+    }
+}
+
+#[test]
+fn editing_the_calendar_cannot_run_a_moved_slot_again() {
+    for (edit, ledger) in [
+        ("", &["started due"][..]),
+        ("working_days: {except: 2027-01-01, otherwise: next}", &["started due", "skipped spent"]),
+    ] {
+        let site = Site::new();
+        site.at("2026-12-20T00:00Z")
+            .apply("job.yaml", &monthly("working_days: {except: 2027-01-01, otherwise: previous}"));
+        assert_eq!(site.drain_at("2026-12-31T06:00Z"), 1);
+        assert_says(text(&site.rows(&["slots", "job"])[0]["reason"]), &["moved 2027-01-01T06:00:00+01:00"]);
+        site.apply("job.yaml", &monthly(edit));
+        assert_eq!([site.drain_at("2027-01-01T06:00Z"), site.drain_at("2027-01-04T06:00Z")], [0, 0]);
+        assert_eq!(site.ledger("job"), ledger);
+        assert_eq!(site.drain_at("2027-02-01T06:00Z"), 1);
+    }
+}
+
+#[test]
+fn holidays_are_stored_with_the_version_and_run_follows_their_file() {
+    let site = Site::new();
+    site.write("days.ics", HOLIDAYS);
+    site.apply("job.yaml", &monthly("working_days: {holidays: days.ics}"));
+    let first = || text(&site.rows(&["next", "job", "--after", "2026-12-02"])[0]["slot"])[..10].to_owned();
+    std::fs::remove_file(site.path("days.ics")).unwrap();
+    assert_eq!(first(), "2027-02-01");
+    site.write("days.ics", HOLIDAYS);
+    let process = site.spawn(&["run", "job.yaml"]);
+    process.wait_for_log("watching job.yaml");
+    site.write("days.ics", HOLIDAYS.replace("202701", "202705"));
+    process.wait_for_log("saved version 2");
+    assert_eq!(first(), "2027-01-01");
+}
+
+#[test]
+fn the_list_says_when_a_schedule_has_ended() {
+    let site = Site::new();
+    site.at("2026-12-20T00:00Z").apply("job.yaml", &monthly("until: 2027-01-01"));
+    assert_eq!(site.drain_at("2027-03-01T00:00Z"), 1);
+    assert_says(&site.ok(&["list"]), &["ended"]);
+}
+
+#[test]
+fn an_old_library_gets_the_new_settings() {
+    let site = crate::plugins::with_libraries(&["older"]);
+    site.apply(
+        "noon.yaml",
+        &starting("older_start", "from: 2026-11-14, until: 2026-11-15, working_days: {otherwise: next}"),
+    );
+    site.drain_at("2026-11-20T00:00Z");
+    assert_eq!(site.started("noon"), ["2026-11-16T12:00:00+00:00"]);
+}
+
+#[test]
+fn jitter_holds_a_claimed_slot_for_the_same_time_on_every_site_and_never_past_the_next() {
+    let delays = [(); 2].map(|()| {
+        let site = Site::new();
+        site.at("2026-11-09T00:00Z")
+            .apply("job.yaml", &starting("interval_start", "every: 1h, jitter: 3h, timezone: UTC"));
+        assert_eq!(site.drain_at("2026-11-09T01:00Z"), 1);
+        let instance = site.instances("job").remove(0);
+        let not_before = text(&instance["not_before"]).to_owned();
+        assert!(instance["status"] == "queued" && not_before.starts_with("2026-11-09T01:"), "{instance}");
+        assert_says(&site.ok(&["why", "job"]), &["jitter"]);
+        site.drain_at(&not_before);
+        assert_eq!(site.instances("job")[0]["ended_at"], not_before);
+        not_before
+    });
+    assert_eq!(delays[0], delays[1]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Paris changes its clocks on day 10.
+    #[test]
+    fn drains_and_backfills_start_each_slot_of_the_model_once(
+        (from, until) in (0..8_u64, 12..20_u64),
+        except in prop::collection::btree_set(0..20_u64, 1..6),
+        otherwise in prop::sample::select(&["skip", "next", "previous"][..]),
+        overlap in prop::sample::select(&["allow", "queue"][..]),
+        events in prop::collection::btree_map(1..30_u64, any::<bool>(), 1..6),
+    ) {
+        let date = |day: u64| NaiveDate::from_ymd_opt(2027, 3, 18).unwrap() + Days::new(day);
+        let is_working = |it: &NaiveDate| it.weekday().number_from_monday() < 6 && except.iter().all(|day| date(*day) != *it);
+        let lands = |day| match otherwise {
+            "next" => date(day).iter_days().find(is_working),
+            "previous" => date(day).iter_days().rev().find(is_working),
+            _ => Some(date(day)).filter(is_working),
+        };
+        let model: BTreeSet<_> = (from..=until).filter_map(lands).collect();
+
+        let (site, except) = (Site::new(), except.iter().map(|day| date(*day).to_string()).collect::<Vec<_>>().join(", "));
+        let config = format!(
+            "first: '2027-01-01T04:30', repeat: P1D, timezone: Europe/Paris, on_missed: all, jitter: 5m, overlap: {overlap}, \
+             from: {}, until: {}, working_days: {{except: [{except}], otherwise: {otherwise}}}",
+            date(from), date(until),
+        );
+        site.at("2027-03-01T00:00Z").apply("job.yaml", &starting("scheduled_start", &config));
+        for (day, is_backfill) in events.into_iter().chain([(40, false)]) {
+            let backfill = ["backfill", "job", "--from", "2027-03-20", "--to", "2027-04-02"];
+            site.at(&format!("{}T12:00Z", date(day))).ok(if is_backfill { &backfill } else { &["drain"] });
+        }
+        let mut started: Vec<_> = site.started("job").iter().map(|slot| slot[..16].to_owned()).collect();
+        started.sort();
+        prop_assert_eq!(started, model.iter().map(|date| format!("{date}T04:30")).collect::<Vec<_>>());
+        prop_assert!(site.instances("job").iter().all(|it| it["status"] == "completed"));
+    }
+}
