@@ -150,7 +150,7 @@ proptest! {
         let is_working = |it: &NaiveDate| it.weekday().number_from_monday() < 6 && except.iter().all(|day| date(*day) != *it);
         let lands = |day| match otherwise {
             "next" => date(day).iter_days().find(is_working),
-            "previous" => date(day).iter_days().rev().find(is_working),
+            "previous" => (0..).map(|days| date(day) - Days::new(days)).find(is_working),
             _ => Some(date(day)).filter(is_working),
         };
         let model: BTreeSet<_> = (from..=until).filter_map(lands).collect();

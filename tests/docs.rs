@@ -56,6 +56,8 @@ fn every_workflow_in_the_manual_passes_check() {
     let site = crate::plugins::with_libraries(&["sunrise_start"]);
     #[cfg(not(feature = "cron"))]
     crate::plugins::install(&site, "downbeat_cron_start");
+    #[cfg(not(feature = "rrule"))]
+    crate::plugins::install(&site, "downbeat_rrule_start");
     let mut checked = 0;
     for page in pages() {
         for (name, source) in blocks(&read(&page)).filter_map(|(language, block)| workflow(language, block)) {
@@ -103,6 +105,9 @@ fn assert_plays(page: &str) {
 fn the_tutorial_and_the_reference_show_what_their_commands_print() {
     assert_plays("docs/tutorial.md");
     assert_plays("docs/cli.md");
+    assert_plays("docs/running.md");
+    #[cfg(feature = "cron")]
+    assert_plays("docs/crontab.md");
 }
 
 #[test]
@@ -140,7 +145,9 @@ fn the_reference_gives_the_members_of_every_answer() {
     site.drain_at("2026-11-10T00:00Z");
     let answers = "check past.yaml >, check past.yaml >/findings/0, next job >/0, apply job.yaml >/0, drain >, list >/0, \
         instances >/0, show 1 >/steps/0, show 1 >/steps/0/attempts/0, slots job >/0, versions job >/0, export job >, \
-        status >, plugins >/0";
+        status >, plugins >/0, why job >, emit paid >, backfill job --from 2026-11-01 --to 2026-11-02 >, \
+        key revoke KEY >, copy --to copy.db >, pause >/paused";
+    let answers = answers.replace("KEY", site.ok(&["key", "create", "--role", "drain"]).trim());
     for (command, pointer) in answers.split(", ").map(|it| it.split_once(" >").unwrap()) {
         let answer = site.json(&command.split(' ').collect::<Vec<_>>());
         let members = answer.pointer(pointer).and_then(Value::as_object).unwrap().keys().map(String::as_str);

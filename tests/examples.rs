@@ -34,6 +34,7 @@ fn example(file: &str) -> Example {
     assert_eq!(source.matches("://").count(), source.matches(".example.com/").count(), "{file} names a real host");
     let site = crate::woml::site().with_env("DOWNBEAT_SECRET_SHOP_TOKEN", "shop-token");
     let site = site.with_env("DOWNBEAT_SECRET_SUPPLIER_TOKEN", "supplier-token");
+    let site = site.with_env("DOWNBEAT_SECRET_CHAT_HOOK", "T01/secret");
     site.write(file, source.replace("https://", &server.url("/")).replace(".example.com/", "/"));
     site.at("2026-11-09T12:00:00Z").ok(&["config", "timezone", "UTC"]);
     site.ok(&["apply", file]);
@@ -186,4 +187,14 @@ fn the_import_publishes_small_changes_and_holds_back_the_rest() {
     let asked = ["bolt, nut", "nut"].map(|skus| format!("Check these in prices.staged.json: {skus}"));
     assert_eq!(import.messages("chat"), asked);
     assert_eq!(import.sent_to("supplier")[0].header("authorization"), Some("Bearer supplier-token"));
+}
+
+#[test]
+fn the_alert_posts_a_failure_to_the_chat_as_text() {
+    let Example { site, server, .. } = example("notify.yaml");
+    site.apply("job.yaml", "alert: notify\nnodes: {n_start: {type: start}, n_fail: {type: script, config: {code: throw '<!channel>'}}}");
+    site.expect(1, &["start", "job"]);
+    let [request] = &server.requests()[..] else { panic!("not one request") };
+    assert_eq!(request.target, "/chat/hooks/T01/secret");
+    assert_says(text(&request.json()["text"]), &["job #1 failed", "&lt;!channel&gt;"]);
 }

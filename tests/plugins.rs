@@ -10,12 +10,19 @@ use crate::site::{Site, assert_says, column, project, starting, text};
 
 const PARIS: &str = "latitude: 48.86, longitude: 2.35, timezone: UTC";
 
+/// Those that a test loads as a library.
+const SHIPPED: &[&str] = &[
+    "--package=downbeat-cron-start",
+    #[cfg(not(feature = "rrule"))]
+    "--package=downbeat-rrule-start",
+];
+
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     // The build that runs this test holds the lock on its own target folder.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins");
-    for (folder, packages) in [("tests/plugins", "--workspace"), (".", "--package=downbeat-cron-start")] {
+    for (folder, packages) in [("tests/plugins", &["--workspace"][..]), (".", SHIPPED)] {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(project().join(folder)).args(["build", "--locked", packages, "--target-dir"]).arg(&target);
+        cargo.current_dir(project().join(folder)).args(["build", "--locked"]).args(packages).arg("--target-dir").arg(&target);
         let output = cargo.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }

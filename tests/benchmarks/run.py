@@ -17,10 +17,11 @@ from pathlib import Path
 import own_workloads as own
 from contenders.apscheduler import ApScheduler
 from contenders.dbos import Dbos
-from contenders.downbeat import PROJECT, Downbeat, DownbeatPostgres, DownbeatScript
+from contenders.downbeat import PROJECT, Downbeat, DownbeatAged, DownbeatPostgres, DownbeatScript
 from contenders.pg_cron import PgCron
 from contenders.quartz import Quartz
 from floor import floor
+from pages import aged
 from workloads import Figures, alone, herd, idle, registering
 
 Place = tuple[Path, contextlib.ExitStack]
@@ -31,6 +32,7 @@ ROWS: dict[str, Callable[[Place], Figures]] = {
     "floor": lambda place: floor(place[0], 10_000),
     "herd-script": lambda place: herd(DownbeatScript(*place), 10_000, lead=15),
     "herd-100k": lambda place: herd(Downbeat(*place), 100_000, lead=40),
+    "aged": lambda place: aged(DownbeatAged(*place)),
     "herd-postgres": lambda place: herd(DownbeatPostgres(*place), 10_000, lead=8),
     "herd-dbos": lambda place: herd(Dbos(*place), 10_000, lead=45),
     "herd-quartz": lambda place: herd(Quartz(*place), 10_000, lead=45),

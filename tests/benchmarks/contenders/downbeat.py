@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ def workflow(start: str, steps: list[str]) -> str:
 class Downbeat(Contender):
     grain = 60
     step = PASSTHROUGH
+    options: tuple[str, ...] = ()
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
         super().__init__(folder, cleanup)
@@ -43,8 +44,8 @@ class Downbeat(Contender):
             (files / f"s{number}.yaml").write_text(source)
         return str(files)
 
-    def write_daily(self, count: int, due: datetime) -> str:
-        start = f"{{type: cron_start, config: {{cron: '{due.minute} {due.hour} * * *', timezone: UTC}}}}"
+    def write_daily(self, count: int, due: datetime, more: str = "") -> str:
+        start = f"{{type: cron_start, config: {{cron: '{due.minute} {due.hour} * * *', timezone: UTC, {more}}}}}"
         return self.write(count, workflow(start, [self.step]))
 
     def register(self, count: int, due: datetime | None) -> None:
@@ -52,7 +53,7 @@ class Downbeat(Contender):
         self.call("apply", self.write_daily(count, due) if due else self.write(1, workflow(odd_seconds, [self.step])))
 
     def launch(self) -> None:
-        self.pids.insert(0, self.spawn(self.command("run")).pid)
+        self.pids.insert(0, self.spawn(self.command("run", *self.options)).pid)
 
     def ran(self) -> list[tuple[str, float]]:
         """From the log, whose line for an instance is written only after its end has been committed."""
@@ -73,3 +74,17 @@ class DownbeatPostgres(Downbeat):
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
         super().__init__(folder, cleanup)
         self.store = f"postgres://postgres@127.0.0.1:{cluster.start(self)}/postgres"
+
+
+class DownbeatAged(Downbeat):
+    """Each of its 10,000 workflows has run on each of the last 100 days."""
+
+    options = ("--listen", "127.0.0.1:0")
+
+    def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
+        super().__init__(folder, cleanup)
+        now = datetime.now(UTC)
+        files = self.write_daily(10_000, now - timedelta(hours=6), "on_missed: all")
+        self.call("--now", (now - timedelta(days=100)).isoformat(), "apply", files)
+        if self.call("--now", now.isoformat(), "drain")["started"] != 1_000_000:
+            raise RuntimeError("the history is not a million instances")

@@ -160,7 +160,7 @@ impl Editor<'_> {
     }
 
     fn scalar(&self, text: &str) -> String {
-        if self.is_json && !["true", "false"].contains(&text) { Value::from(text).to_string() } else { yaml_text(text) }
+        if self.is_json && !["true", "false"].contains(&text) { double_quoted(text) } else { yaml_text(text) }
     }
 }
 
@@ -171,12 +171,15 @@ pub fn yaml_text(text: &str) -> String {
     if begins_well && text.chars().all(is_plain) && !text.eq_ignore_ascii_case("null") {
         return text.into();
     }
-    let is_hidden = |mark: char| {
-        mark.is_control() || matches!(mark, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(is_hidden) {
-        return format!("'{}'", text.replace('\'', "''"));
-    }
+    if text.contains(is_hidden) { double_quoted(text) } else { format!("'{}'", text.replace('\'', "''")) }
+}
+
+fn is_hidden(mark: char) -> bool {
+    mark.is_control() || matches!(mark, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// It is JSON too.
+fn double_quoted(text: &str) -> String {
     let escaped = |mark: char| if is_hidden(mark) { format!("\\u{:04x}", u32::from(mark)) } else { mark.into() };
     Value::from(text).to_string().chars().map(escaped).collect()
 }
