@@ -267,3 +267,11 @@ fn check_warns_of_a_schedule_that_has_ended() {
     site.write("job.yaml", starting("scheduled_start", "first: '2001-01-01'"));
     assert_says(&site.expect(0, &["check", "job.yaml"]).stderr, &["job.yaml:3:11", "no slot ahead", "--allow-past"]);
 }
+
+#[test]
+fn a_mistyped_address_is_not_taken_for_a_file_and_its_password_is_not_shown() {
+    for address in ["postgres:/ops:hush@db/site", "host=db password=hush", "mysql://ops:hush@db/site"] {
+        let said = Site::new().refused(&["--store", address, "drain"]);
+        assert!(said.contains("postgres://") && !said.contains("hush"), "{said}");
+    }
+}

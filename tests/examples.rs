@@ -192,7 +192,10 @@ fn the_import_publishes_small_changes_and_holds_back_the_rest() {
 #[test]
 fn the_alert_posts_a_failure_to_the_chat_as_text() {
     let Example { site, server, .. } = example("notify.yaml");
-    site.apply("job.yaml", "alert: notify\nnodes: {n_start: {type: start}, n_fail: {type: script, config: {code: throw '<!channel>'}}}");
+    site.apply(
+        "job.yaml",
+        "alert: notify\nnodes: {n_start: {type: start}, n_fail: {type: script, config: {code: throw '<!channel>'}}}",
+    );
     site.expect(1, &["start", "job"]);
     let [request] = &server.requests()[..] else { panic!("not one request") };
     assert_eq!(request.target, "/chat/hooks/T01/secret");

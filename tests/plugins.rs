@@ -22,7 +22,12 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugins");
     for (folder, packages) in [("tests/plugins", &["--workspace"][..]), (".", SHIPPED)] {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(project().join(folder)).args(["build", "--locked"]).args(packages).arg("--target-dir").arg(&target);
+        cargo
+            .current_dir(project().join(folder))
+            .args(["build", "--locked"])
+            .args(packages)
+            .arg("--target-dir")
+            .arg(&target);
         let output = cargo.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }

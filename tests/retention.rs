@@ -30,6 +30,15 @@ fn old_instances_go_but_never_an_unfinished_one_nor_the_last_success() {
 }
 
 #[test]
+fn an_instance_from_a_clock_that_was_ahead_holds_up_no_pruning() {
+    let site = keeping(&[("keep_instances", "10d")], "");
+    site.at("2036-11-01T00:00Z").ok(&["start", "job"]);
+    site.drain_at("2026-11-04T00:00Z");
+    site.drain_at("2026-12-01T00:00Z");
+    assert_eq!(column(&site.instances("job"), "origin"), ["hand"]);
+}
+
+#[test]
 fn old_output_goes_and_a_failed_instance_can_still_be_retried() {
     let uses = "  n_use: {type: command, config: {run: 'test -e mended && echo $WORD', env: {WORD: '{{ steps.n_say.stdout }}'}}}\n";
     let site = keeping(&[("keep_output", "1d")], &(running("n_say", "echo kept") + uses));

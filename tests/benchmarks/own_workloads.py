@@ -3,9 +3,10 @@
 import statistics
 import subprocess
 import time
+import urllib.request
 
 from contenders import utc
-from contenders.downbeat import PASSTHROUGH, SCRIPT, Downbeat, workflow
+from contenders.downbeat import LISTEN, PASSTHROUGH, SCRIPT, Downbeat, workflow
 from workloads import Figures, later, rest
 
 
@@ -20,10 +21,19 @@ def applying(site: Downbeat, count: int) -> Figures:
 
 
 def empty_drain(site: Downbeat, count: int) -> Figures:
-    """The whole `drain` process, from its start to its exit, beside a process that only prints its version."""
+    """One through the API, the whole `drain` process, and a process that only prints its version."""
     site.register(count, utc(later()))
     drain, version = ([seconds(site.command(word)) for _ in range(100)] for word in ("drain", "--version"))
-    return {"ms": 1000 * statistics.median(drain), "version_ms": 1000 * statistics.median(version)}
+    key, site.options = site.call("key", "create", "--role", "drain")["key"], (*LISTEN, "--external-drain")
+    site.launch()
+    request = urllib.request.Request(f"{site.url()}/api/v1/drain", b"", {"Authorization": f"Bearer {key}"})
+    client, asked = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
+    for _ in range(100):
+        began = time.perf_counter()
+        client.open(request).read()
+        asked.append(time.perf_counter() - began)
+    took = {"request_ms": asked, "process_ms": drain, "version_ms": version}
+    return {name: 1000 * statistics.median(times) for name, times in took.items()}
 
 
 def script_step(site: Downbeat, count: int) -> Figures:

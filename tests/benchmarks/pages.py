@@ -1,6 +1,5 @@
 """How long the pages and the list routes take on a large site, and whether reading them makes slots late."""
 
-import re
 import statistics
 import sys
 import time
@@ -10,11 +9,34 @@ from datetime import datetime
 from contenders.downbeat import PASSTHROUGH, DownbeatAged, workflow
 from workloads import Figures, herd
 
-PAGES = """/ /?search=s9999 /?search=nothing /?standing=disabled /?after=s8 /timeline /timeline?span=30d /status /new
-    /instances /instances?status=failed /instances?status=waiting /instances?before=1000 /instances/500000""".split()
+PAGES = [
+    "/",
+    "/?search=s9999",
+    "/?search=nothing",
+    "/?standing=disabled",
+    "/?after=s8",
+    "/timeline",
+    "/timeline?span=30d",
+    "/status",
+    "/new",
+    "/instances",
+    "/instances?status=failed",
+    "/instances?status=waiting",
+    "/instances?before=1000",
+    "/instances/500000",
+]
 TABS = ["", "/slots?time=", "/versions", "/source", "/settings", "/start", "/backfill"]
-ROUTES = """workflows workflows?search=nothing instances instances?status=cancelled instances?cursor=1000 status
-    workflows/s5000/instances workflows/s5000/slots workflows/s5000/versions""".split()
+ROUTES = [
+    "workflows",
+    "workflows?search=nothing",
+    "instances",
+    "instances?status=cancelled",
+    "instances?cursor=1000",
+    "status",
+    "workflows/s5000/instances",
+    "workflows/s5000/slots",
+    "workflows/s5000/versions",
+]
 
 
 def aged(site: DownbeatAged) -> Figures:
@@ -22,7 +44,7 @@ def aged(site: DownbeatAged) -> Figures:
     odd_seconds = "{type: scheduled_start, config: {first: '2020-01-01T00:00:01Z', repeat: PT2S}}"
     (site.folder / "pulse.yaml").write_text(workflow(odd_seconds, [PASSTHROUGH]))
     site.call("apply", str(site.folder / "pulse.yaml"))
-    [url] = re.findall(r"listening on (\S+)", (site.folder / "downbeat.log").read_text())
+    url = site.url()
     admin = site.call("key", "create", "--role", "admin")["key"]
     tenant = site.call("key", "create", "--role", "operator", "--tenant", "acme")["key"]
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())

@@ -42,10 +42,14 @@ impl Pruning {
     fn look(mut self, tx: &mut Tx<'_>) -> Result<(Self, Old)> {
         let (settings, now, mut old) = (tx.settings()?, tx.now, Old::default());
         let limit = |kept: Option<Millis>| kept.map(|kept| now - kept);
+        // What a clock that was once far ahead has written must not stop every later pass.
+        let is_passed = |written: Time, limit| written < limit || written > now;
         if let Some(limit) = limit(settings.keep_instances)
-            && tx.ages_after(self.instance, 1)?.iter().any(|first| first.created_at < limit)
+            && tx.ages_after(self.instance, 1)?.iter().any(|first| is_passed(first.created_at, limit))
         {
-            for age in tx.ages_after(self.instance, BATCH)?.into_iter().take_while(|age| age.created_at < limit) {
+            for age in
+                tx.ages_after(self.instance, BATCH)?.into_iter().take_while(|age| is_passed(age.created_at, limit))
+            {
                 old.instances.extend(age.ended_at.is_some_and(|at| at < limit).then_some(age.id));
                 self.instance = age.id;
             }
@@ -54,13 +58,16 @@ impl Pruning {
             old.output = tx.with_old_output(limit, BATCH / 5)?;
         }
         if let Some(limit) = limit(settings.keep_ledger)
-            && tx.ledger_after(self.ledger, 1)?.iter().any(|first| first.written_at < limit)
+            && tx.ledger_after(self.ledger, 1)?.iter().any(|first| is_passed(first.written_at, limit))
         {
-            old.ledger =
-                tx.ledger_after(self.ledger, BATCH)?.into_iter().take_while(|it| it.written_at < limit).collect();
+            old.ledger = tx
+                .ledger_after(self.ledger, BATCH)?
+                .into_iter()
+                .take_while(|it| is_passed(it.written_at, limit))
+                .collect();
             self.ledger = old.ledger.last().map_or(self.ledger, |row| row.id);
             // The instant that a slot was moved from may still be ahead.
-            old.ledger.retain(|row| row.slot < limit);
+            old.ledger.retain(|row| row.slot.max(row.written_at) < limit);
         }
         old.has_requests = !tx.expired_requests(1)?.is_empty();
         Ok((self, old))

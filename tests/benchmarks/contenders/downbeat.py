@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from contenders import Contender
 
 PROJECT = Path(__file__).resolve().parents[3]
 BINARY = os.environ.get("DOWNBEAT", str(PROJECT / "target/release/downbeat"))
+LISTEN = ("--listen", "127.0.0.1:0")
 PASSTHROUGH = "{type: passthrough}"
 SCRIPT = "{type: script, config: {code: 'return 1;'}}"
 
@@ -55,14 +58,19 @@ class Downbeat(Contender):
     def launch(self) -> None:
         self.pids.insert(0, self.spawn(self.command("run", *self.options)).pid)
 
+    def url(self) -> str:
+        while not (found := re.search(r"listening on (\S+)", (self.folder / f"{Path(BINARY).name}.log").read_text())):
+            time.sleep(0.05)
+        return found[1]
+
     def ran(self) -> list[tuple[str, float]]:
         """From the log, whose line for an instance is written only after its end has been committed."""
         with (self.folder / f"{Path(BINARY).name}.log").open("rb") as log:
             log.seek(self.read_to)
             lines = log.read().rpartition(b"\n")[0]
         self.read_to += len(lines)
-        for time, _, name, *_ in (line.split() for line in lines.decode().splitlines() if ": completed " in line):
-            self.runs.append((name, datetime.fromisoformat(time).timestamp()))
+        for at, _, name, *_ in (line.split() for line in lines.decode().splitlines() if ": completed " in line):
+            self.runs.append((name, datetime.fromisoformat(at).timestamp()))
         return self.runs
 
 
@@ -79,7 +87,7 @@ class DownbeatPostgres(Downbeat):
 class DownbeatAged(Downbeat):
     """Each of its 10,000 workflows has run on each of the last 100 days."""
 
-    options = ("--listen", "127.0.0.1:0")
+    options = LISTEN
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
         super().__init__(folder, cleanup)

@@ -96,8 +96,10 @@ impl BackfillPlan {
 
     /// Gives the new instances. A slot that was spent since the plan was made is passed over.
     pub(crate) fn claim(&self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<i64>> {
-        let timing = |it: &TriggerRow| (it.id.clone(), it.start.clone(), it.zone.clone(), it.anchor);
-        if !tx.triggers_of([&self.workflow])?.iter().map(timing).eq(self.triggers.iter().map(timing)) {
+        let (stored, is_same) = (tx.triggers_of([&self.workflow])?, |(a, b): (&TriggerRow, &TriggerRow)| {
+            a.id == b.id && a.has_schedule_of(b)
+        });
+        if stored.len() != self.triggers.len() || !stored.iter().zip(&*self.triggers).all(is_same) {
             return Err(Error::Conflict(format!("the schedule of `{}` has changed; backfill again", self.workflow)));
         }
         let slots = self.slots.iter().map(|(index, due)| (&self.triggers[*index], due));

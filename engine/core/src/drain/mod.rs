@@ -123,10 +123,14 @@ impl Drain {
 fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Time>) -> Vec<Planned> {
     // A long backlog gets its share of the batch, so that it holds up no other trigger.
     let most = BATCH.div_ceil(triggers.len());
+    // Triggers that are due together often have one schedule, and reading it costs more than asking it.
+    let mut last_read: Option<(TriggerRow, Result<Schedule, String>)> = None;
     let plan_one = |trigger: TriggerRow| {
+        last_read.take_if(|(other, _)| !other.has_schedule_of(&trigger));
+        let (_, schedule) = last_read.get_or_insert_with(|| (trigger.clone(), Schedule::of(registry, &trigger)));
         let policy = Policy { on_missed: trigger.start.0.on_missed, grace: trigger.start.0.grace, up_since, most };
-        let course = Schedule::of(registry, &trigger).and_then(|schedule| {
-            let Plan { missed, cursor, due } = trigger.position().drain(&schedule, policy, now)?;
+        let course = schedule.as_ref().map_err(String::clone).and_then(|schedule| {
+            let Plan { missed, cursor, due } = trigger.position().drain(schedule, policy, now)?;
             let next = schedule.next(due.last().map_or(cursor.at, |slot| slot.at))?.map(|slot| slot.at);
             // A plugin whose two answers disagree must not keep the drain spinning.
             let next = next.map(|next| if due.is_empty() { next.max(now + Millis(1)) } else { next });

@@ -128,7 +128,7 @@ fn mute_alerts(tx: &mut Tx<'_>) -> Result<Vec<String>> {
     let own = tx.alerts()?.into_iter().map(|(alert, id)| (alert.0, format!("workflow `{id}`")));
     let alerts: Vec<_> = own.chain([(tx.settings()?.alert, "the site".into())]).filter(|it| !it.0.is_off()).collect();
     let targets = tx.workflows_named(alerts.iter().map(|(alert, _)| &alert.workflow))?;
-    let can_start = |id: &str| targets.get(id).is_some_and(|row| row.is_active() && row.published.is_some());
+    let can_start = |id: &str| targets.get(id).is_some_and(|row| row.takes_alerts());
     let mute = alerts.into_iter().filter(|(alert, _)| !can_start(&alert.workflow)).map(|(alert, owner)| {
         format!("the alert of {owner} cannot start: workflow `{}` is missing, disabled or unpublished", alert.workflow)
     });

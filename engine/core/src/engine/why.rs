@@ -182,12 +182,19 @@ impl Case<'_> {
     fn unspent(&self, tx: &mut Tx<'_>, trigger: &TriggerRow, at: Time) -> Result<(Verdict, String)> {
         let (row, shown) = (&self.row, |at: Time| at.on(&self.clock));
         let noted = |note: Option<String>| note.map(|note| format!(" ({note})")).unwrap_or_default();
-        let is_pruned = tx.pruned([&row.id])?.get(&row.id).is_some_and(|span| span.meets(at, at));
+        let pruned = tx.pruned([&row.id])?.remove(&row.id);
+        let is_pruned =
+            pruned.as_ref().is_some_and(|span| span.meets(at, at) || (trigger.anchor < at && at < span.first));
         let not = if at > self.now { "will not start" } else { "did not start" };
         Ok(match (row.disabled_at, paused(tx)?, &trigger.fault) {
             _ if is_pruned => (Verdict::Pruned, "is older than the ledger, which `keep_ledger` has pruned".into()),
             _ if at <= trigger.cursor => {
-                let since = shown(trigger.floor.max(trigger.anchor));
+                // Pruning raises the floor too.
+                let since = shown(if pruned.is_some_and(|span| span.last == trigger.floor) {
+                    trigger.anchor
+                } else {
+                    trigger.floor
+                });
                 (
                     Verdict::BeforeSave,
                     format!("is before the schedule was saved or enabled, at {since}; a backfill can start it"),

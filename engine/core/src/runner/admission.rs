@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Shared, release_held};
 use crate::schedule::{Cause, DueSlot};
 use crate::source::digest;
-use crate::store::{AT_ONCE, InstanceRow, Json, Origin, Status, Tx, WorkflowRow};
+use crate::store::{AT_ONCE, GateRow, InstanceRow, Json, Origin, Status, Tx};
 use crate::time::{Millis, Slot};
 use crate::workflow::{DEFAULT_TENANT, Data, Overlap, Start};
 use crate::{Error, Result};
@@ -87,7 +87,7 @@ impl Refusal {
 }
 
 struct Queue {
-    workflow: WorkflowRow,
+    workflow: GateRow,
     unfinished: u64,
     /// How many of those are not in the store yet.
     unstored: u64,
@@ -107,8 +107,8 @@ pub struct Admission {
 
 impl Admission {
     pub fn open(tx: &mut Tx<'_>, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let empty = |(id, workflow)| (id, Queue { workflow, unfinished: 0, unstored: 0 });
-        let mut queues: HashMap<String, _> = tx.workflows_named(workflows)?.into_iter().map(empty).collect();
+        let empty = |workflow: GateRow| (workflow.id.clone(), Queue { workflow, unfinished: 0, unstored: 0 });
+        let mut queues: HashMap<String, _> = tx.gates(workflows)?.into_iter().map(empty).collect();
         for (workflow, count) in tx.count_unfinished(queues.keys())? {
             queues.entry(workflow).and_modify(|queue| queue.unfinished = count);
         }
@@ -116,10 +116,6 @@ impl Admission {
         let (most, site_late_after) = (settings.max_unfinished, settings.alert.late_after);
         let (rows, admitted, replacing) = Default::default();
         Ok(Self { most, site_late_after, queues, next_id, rows, admitted, replacing })
-    }
-
-    pub fn workflow(&self, id: &str) -> Option<&WorkflowRow> {
-        self.queues.get(id).map(|queue| &queue.workflow)
     }
 
     /// Gives the id of the new instance, which runs the published version.

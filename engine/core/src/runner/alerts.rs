@@ -51,7 +51,8 @@ pub fn raise(tx: &mut Tx<'_>, shared: &Shared, troubles: Vec<Trouble>) -> Result
     if wanted.is_empty() {
         return Ok(());
     }
-    let mut admission = Admission::open(tx, wanted.iter().map(|(.., target)| target))?;
+    let targets = tx.workflows_named(wanted.iter().map(|(.., target)| target))?;
+    let mut admission = Admission::open(tx, targets.keys())?;
     let time = tx.now.on(&shared.registry.zones.require(&settings.timezone)?);
     for (Trouble { incident, workflow, tenant, slot, first_slot, reason, lineage }, row, target) in wanted {
         let tenant = tenant.or_else(|| row.tenant.clone()).unwrap_or_else(|| DEFAULT_TENANT.into());
@@ -71,7 +72,7 @@ pub fn raise(tx: &mut Tx<'_>, shared: &Shared, troubles: Vec<Trouble>) -> Result
             ("reason", json!(reason)),
             ("message", json!(one_line(&message))),
         ];
-        let refusal = match admission.workflow(target).filter(|it| it.is_active() && it.published.is_some()) {
+        let refusal = match targets.get(target).filter(|it| it.takes_alerts()) {
             None => Some("it is missing, disabled or unpublished".into()),
             Some(own) => {
                 let data = facts.into_iter().map(|(name, value)| (name.into(), value)).collect();

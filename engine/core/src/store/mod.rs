@@ -173,6 +173,10 @@ fn database_at(location: Option<&Path>) -> Result<Arc<dyn Database>> {
         Some(scheme) => Err(Error::Invalid(format!(
             "a `{scheme}://` store is not supported; name a file, such as `downbeat.db`, or a `postgres://` address"
         ))),
+        // As a file's name, it would be shown in every message.
+        None if text.contains("password=") || ["postgres:", "postgresql:"].iter().any(|it| text.starts_with(it)) => {
+            Err(Error::Invalid("write the store's address like postgres://user:password@host:5432/database".into()))
+        }
         None => Ok(Arc::new(Sqlite::File(location.into()))),
     }
 }

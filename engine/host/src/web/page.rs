@@ -52,7 +52,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     }
     environment.add_global("assets", digest(super::ASSETS.map(|(.., text)| text))[..8].to_owned());
     environment.add_filter("pretty", |value: &Shown| format!("{:#}", json!(value)));
-    environment.add_function("took", |from: &str, to: &str| Some((read(to)?.at - read(from)?.at).to_string()));
+    environment.add_function("took", |from: &str, to: &str| Some(rounded(read(to)?.at - read(from)?.at).to_string()));
     environment
 });
 
@@ -134,6 +134,13 @@ fn shown(text: &str, zone: &Zone) -> Option<String> {
     let offset = if time.offset == 0 { "UTC".into() } else { time.local().format("%:z").to_string() };
     let words = time.local().format(&format!("%a %-d %b %Y, %H:%M{seconds}")).to_string();
     Some(format!(r#"<time datetime="{time}">{words} <span class="offset">{offset}</span></time>"#))
+}
+
+/// To its two largest units.
+fn rounded(Millis(length): Millis) -> Millis {
+    let steps = [(86_400_000, 3_600_000), (3_600_000, 60_000), (10_000, 1000)];
+    let step = steps.into_iter().find(|(from, _)| length >= *from).map_or(1, |(_, step)| step);
+    Millis(length / step * step)
 }
 
 fn distance(Millis(ahead): Millis) -> String {

@@ -54,8 +54,10 @@ impl SqliteConnection {
                     return Err(error);
                 }
             }
-            inner
-                .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")
+            inner.execute_batch(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;
+                 PRAGMA cache_size = -8192",
+            )
         })
     }
 

@@ -47,6 +47,10 @@ record! {
 }
 
 impl TriggerRow {
+    pub fn has_schedule_of(&self, other: &Self) -> bool {
+        (self.anchor, &self.zone, &self.start) == (other.anchor, &other.zone, &other.start)
+    }
+
     pub fn position(&self) -> Cursor {
         Cursor { at: self.cursor, floor: self.floor, is_pending: self.pending }
     }

@@ -73,6 +73,21 @@ impl WorkflowRow {
     pub fn is_active(&self) -> bool {
         self.disabled_by.is_none() && !self.suspended && !self.deleted
     }
+
+    pub fn takes_alerts(&self) -> bool {
+        self.is_active() && self.published.is_some()
+    }
+}
+
+record! {
+    /// What an admission needs of a workflow.
+    GateRow in "workflows", key 1 {
+        id: String,
+        published: Option<i64>,
+        tenant: Option<String>,
+        concurrency: Option<u32>,
+        alert: Option<Json<Alert>>,
+    }
 }
 
 record! {
@@ -156,6 +171,10 @@ impl Tx<'_> {
     ) -> Result<HashMap<String, WorkflowRow>> {
         let rows = self.select::<WorkflowRow>("WHERE id IN [?1]", &[Cell::texts(ids)])?;
         Ok(rows.into_iter().map(|row| (row.id.clone(), row)).collect())
+    }
+
+    pub fn gates(&mut self, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<GateRow>> {
+        self.select("WHERE id IN [?1]", &[Cell::texts(ids)])
     }
 
     /// A workflow that exists or once did.
