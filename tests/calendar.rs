@@ -81,6 +81,16 @@ fn editing_the_calendar_cannot_run_a_moved_slot_again() {
     }
 }
 
+/// Nuuk skips from 23:00 on that Saturday to midnight.
+#[test]
+fn a_slot_that_is_pushed_onto_a_day_off_holds_up_no_drain() {
+    let (site, days) = (Site::new(), "working_days: {weekdays: mon-sat, except: 2025-03-28, otherwise: next}");
+    let config = format!("first: '2025-03-01', repeat: PT1H, timezone: America/Nuuk, on_missed: all, {days}");
+    site.at("2025-03-29T12:30Z").apply("job.yaml", &starting("scheduled_start", &config));
+    site.drain_at("2025-03-31T01:30Z");
+    assert!(site.started("job").ends_with(&["2025-03-30T00:00:00-01:00".into(), "2025-03-31T00:00:00-01:00".into()]));
+}
+
 #[test]
 fn holidays_are_stored_with_the_version_and_run_follows_their_file() {
     let site = Site::new();
@@ -169,6 +179,11 @@ proptest! {
         let mut started: Vec<_> = site.started("job").iter().map(|slot| slot[..16].to_owned()).collect();
         started.sort();
         prop_assert_eq!(started, model.iter().map(|date| format!("{date}T04:30")).collect::<Vec<_>>());
-        prop_assert!(site.instances("job").iter().all(|it| it["status"] == "completed"));
+        for instance in site.instances("job") {
+            let time = |name: &str| chrono::DateTime::parse_from_rfc3339(instance[name].as_str()?).ok();
+            let jitter = time("not_before").zip(time("slot")).map(|(end, slot)| (end - slot).num_seconds());
+            prop_assert_eq!(jitter.is_some_and(|it| (0..300).contains(&it)), instance["origin"] == "slot");
+            prop_assert!(instance["status"] == "completed" && time("started_at") >= time("not_before"));
+        }
     }
 }

@@ -33,5 +33,6 @@ mod site;
 mod situations;
 mod slots;
 mod state;
+mod stores;
 mod why;
 mod woml;

@@ -41,7 +41,7 @@ def script_step(site: Downbeat, count: int) -> Figures:
     took = []
     for step in (PASSTHROUGH, SCRIPT):
         site.call("apply", site.write(1, workflow("{type: start}", [step] * count)))
-        took.append(seconds(site.command("start", "s0")))
+        took.append(statistics.median(seconds(site.command("start", "s0")) for _ in range(5)))
     return {"extra_ms": 1000 * (took[1] - took[0]) / count}
 
 

@@ -43,7 +43,8 @@ ROWS: dict[str, Callable[[Place], Figures]] = {
     "apply": lambda place: own.applying(Downbeat(*place), 10_000),
     "apply-apscheduler": lambda place: registering(ApScheduler(*place), 10_000),
     "empty-drain": lambda place: own.empty_drain(Downbeat(*place), 10_000),
-    "script-step": lambda place: own.script_step(Downbeat(*place), 500),
+    "script-step": lambda place: own.script_step(Downbeat(*place), 50),
+    "script-step-500": lambda place: own.script_step(Downbeat(*place), 500),
     "parked": lambda place: own.parked(Downbeat(*place), 10_000),
 }
 

@@ -165,6 +165,11 @@ impl Claims {
         let moved: Vec<_> = due.moved().copied().filter(|source| !self.spent.has(trigger, source.at)).collect();
         let mark = |source: &Slot| row(*source, Outcome::Skipped, Cause::Moved, Some(due.slot.to_string()));
         self.ledger.extend(moved.iter().map(mark));
+        // A clock change can push a slot onto a day off, and so onto the instant that a later one is moved from.
+        if trigger.start.0.working_days.is_some() {
+            let key = |slot: &Slot| (trigger.workflow.clone(), trigger.id.clone(), slot.at);
+            self.spent.rows.extend(moved.iter().chain([&due.slot]).map(key));
+        }
         self.ledger.push(match admitted {
             Ok(instance) => {
                 let detail = (!moved.is_empty()).then(|| named(&moved));

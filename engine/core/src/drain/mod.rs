@@ -19,6 +19,9 @@ use crate::time::{Millis, Time};
 use claim::{Claimed, Course, Planned};
 pub use upkeep::{behind_clock, note_stamps};
 
+/// Triggers that are due at once.
+const HERD: usize = 100;
+
 /// Counts of the ledger rows that a drain wrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Drained {
@@ -102,7 +105,17 @@ impl Drain {
     async fn start(&self, due: Due, up_since: Option<Time>, drained: &mut Drained) -> Result<()> {
         let (registry, shared) = (self.shared.registry.clone(), self.shared.clone());
         let plans = blocking(move || plan(&registry, due, up_since)).await;
-        let Claimed { ledger, faults } = self.shared.store.write(move |tx| claim::claim(tx, &shared, plans)).await?;
+        // Under `run`, a herd's definitions are read beside its claim, where they keep no writer waiting.
+        let workflows: Vec<_> = plans.iter().map(|it| it.trigger.workflow.clone()).collect();
+        let foresee = async {
+            if up_since.is_some() && workflows.len() >= HERD {
+                let shared = self.shared.clone();
+                // If it fails, the turn reads them.
+                let _ = self.shared.store.read(move |tx| shared.definitions.foresee(tx, workflows)).await;
+            }
+        };
+        let claim = self.shared.store.write(move |tx| claim::claim(tx, &shared, plans));
+        let Claimed { ledger, faults } = tokio::join!(claim, foresee).0?;
         for (workflow, fault) in faults {
             tracing::error!(workflow, "{}", one_line(&fault));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::Result;
-use crate::store::{Cell, Column, InstanceRow, Json, Tx};
+use crate::store::{Cell, Column, DefinitionRow, InstanceRow, Json, Tx};
 use crate::workflow::Workflow;
 
 /// Of their JSON. Parsed, they take a few times as much.
@@ -29,7 +29,17 @@ impl Definitions {
     /// Fetches in one go what [`get`](Self::get) would fetch one by one.
     pub fn preload(&self, tx: &mut Tx<'_>, instances: &[InstanceRow]) -> Result<()> {
         let missing = self.lock().missing(instances);
-        self.load(tx, missing)
+        if missing.is_empty() { Ok(()) } else { self.keep(tx.definitions_of(missing)?) }
+    }
+
+    /// Fetches what these workflows' next instances will run, so that the turn that meets them need not.
+    pub fn foresee(&self, tx: &mut Tx<'_>, workflows: Vec<String>) -> Result<()> {
+        let mut rows = tx.published_definitions(workflows)?;
+        let mut kept = self.lock();
+        kept.make_room();
+        rows.retain(|row| !kept.parsed.contains_key(&(row.workflow.clone(), row.number)));
+        drop(kept);
+        self.keep(rows)
     }
 
     pub fn get(&self, tx: &mut Tx<'_>, instance: &InstanceRow) -> Result<Arc<Definition>> {
@@ -47,11 +57,8 @@ impl Definitions {
         Ok(found)
     }
 
-    fn load(&self, tx: &mut Tx<'_>, instances: Vec<i64>) -> Result<()> {
-        if instances.is_empty() {
-            return Ok(());
-        }
-        for row in tx.definitions_of(instances)? {
+    fn keep(&self, rows: Vec<DefinitionRow>) -> Result<()> {
+        for row in rows {
             let (bytes, Json(workflow)) = (row.definition.len(), Column::read(Cell::Text(row.definition))?);
             let mut kept = self.lock();
             kept.bytes += bytes;
@@ -67,9 +74,14 @@ impl Definitions {
 
 impl Kept {
     fn missing(&mut self, instances: &[InstanceRow]) -> Vec<i64> {
-        self.make_room();
-        let is_missing = |row: &&InstanceRow| !self.parsed.contains_key(&(row.workflow.clone(), row.version));
-        instances.iter().filter(is_missing).map(|row| row.id).collect()
+        if !instances.iter().all(|row| self.has(row)) {
+            self.make_room();
+        }
+        instances.iter().filter(|row| !self.has(row)).map(|row| row.id).collect()
+    }
+
+    fn has(&self, row: &InstanceRow) -> bool {
+        self.parsed.contains_key(&(row.workflow.clone(), row.version))
     }
 
     fn make_room(&mut self) {

@@ -163,6 +163,10 @@ fn split_input(text: &str) -> (String, Option<String>) {
             _ => parts[last].push(mark),
         }
     }
+    // A space after a backslash is part of the last word.
+    if !parts[0].trim_end().ends_with('\\') {
+        parts[0] = parts[0].trim_end().into();
+    }
     let input = Some(parts[1..].join("\n")).filter(|input| !input.is_empty());
     (parts.swap_remove(0), input.map(|input| if input.ends_with('\n') { input } else { input + "\n" }))
 }

@@ -249,6 +249,12 @@ impl Tx<'_> {
         self.select_some(clause, &[Cell::Ints(instances)])
     }
 
+    /// The definitions that these workflows have published: all of them, unless they are large.
+    pub fn published_definitions(&mut self, workflows: Vec<String>) -> Result<Vec<DefinitionRow>> {
+        let clause = "WHERE (workflow, number) IN (SELECT id, published FROM workflows WHERE id IN [?1])";
+        self.select_some(clause, &[Cell::Texts(workflows)])
+    }
+
     pub fn files(&mut self) -> Result<Vec<FileRow>> {
         self.select("", &[])
     }

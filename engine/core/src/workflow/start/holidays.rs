@@ -90,6 +90,9 @@ fn read(text: &str, zone: &Zone) -> Result<Holidays, String> {
 
 /// Finds what the parser would pass over in silence, or describe badly.
 fn check_outline(text: &str) -> Result<(), String> {
+    if text.trim().is_empty() {
+        return Err("is empty".into());
+    }
     let mut open = Vec::new();
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let line = line.trim_end().to_uppercase();
