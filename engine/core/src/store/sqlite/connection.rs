@@ -56,7 +56,7 @@ impl SqliteConnection {
             }
             inner.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;
-                 PRAGMA cache_size = -8192",
+                 PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 16000",
             )
         })
     }
@@ -80,6 +80,16 @@ impl SqliteConnection {
     /// Changes whenever another connection has committed.
     pub fn data_version(&self) -> Option<i64> {
         self.inner.prepare_cached("PRAGMA data_version").ok()?.query_row([], |row| row.get(0)).ok()
+    }
+
+    /// Moves a long log into the file. Done in a quiet moment, that spares a commit the work, and a herd the wait.
+    pub fn tidy(&self) {
+        let left = self
+            .inner
+            .query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?));
+        if left.is_ok_and(|pages| pages > 1000) && self.configure().is_ok() {
+            let _ = self.inner.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+        }
     }
 
     fn run<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {

@@ -91,13 +91,17 @@ impl Database for Sqlite {
         let Self::File(_) = self else { return };
         let database = self.clone();
         std::thread::spawn(move || {
-            let (mut connection, mut seen) = (None, None);
+            let (mut connection, mut seen, mut was_busy) = (None, None, false);
             while let Some(changes) = changes.upgrade() {
                 connection = connection.or_else(|| SqliteConnection::open(&database).ok());
                 let version = connection.as_ref().and_then(SqliteConnection::data_version);
-                if std::mem::replace(&mut seen, version) != version {
+                let is_busy = std::mem::replace(&mut seen, version) != version;
+                if is_busy {
                     changes.send_replace(());
+                } else if was_busy {
+                    connection.iter().for_each(SqliteConnection::tidy);
                 }
+                was_busy = is_busy;
                 drop(changes);
                 std::thread::sleep(POLL);
             }
