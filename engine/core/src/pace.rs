@@ -1,17 +1,17 @@
 //! How the engine's loops sleep, ride out a failing store, and end.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
 use crate::source::one_line;
-use crate::time::{Clock, Millis};
+use crate::time::{Clock, Millis, Time};
 
 /// A loop looks at the store at least this often, in case it missed a change or the clock has gone back.
 const LONGEST_SLEEP: Millis = Millis::seconds(10);
 /// Timers stand still while the machine is suspended and know nothing of clock steps, so the clock is read this often.
-const GLANCE: Duration = Duration::from_millis(500);
+const GLANCE: Duration = Duration::from_millis(800);
 
 /// Sleeps until that long has passed on the wall clock or on the steady one.
 pub async fn sleep(length: Millis) {
@@ -24,6 +24,13 @@ pub async fn sleep(length: Millis) {
         }
         tokio::time::sleep(left.min(GLANCE)).await;
     }
+}
+
+/// Blocks until the machine's clock shows that time, but no longer than `most`. The runtime's timers would overshoot by
+/// a millisecond or two.
+pub fn hold_until(time: Time, most: Millis) {
+    let left = (UNIX_EPOCH + (time - Time(0)).to_std()).duration_since(SystemTime::now());
+    std::thread::sleep(left.unwrap_or_default().min(most.to_std()));
 }
 
 /// The two stages of a shutdown. Clones share them.

@@ -70,7 +70,8 @@ class Downbeat(Contender):
             lines = log.read().rpartition(b"\n")[0]
         self.read_to += len(lines)
         for at, _, name, *_ in (line.split() for line in lines.decode().splitlines() if ": completed " in line):
-            self.runs.append((name, datetime.fromisoformat(at).timestamp()))
+            # The log cuts its times to the millisecond.
+            self.runs.append((name, datetime.fromisoformat(at).timestamp() + 0.0005))
         return self.runs
 
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
 use super::{Editor, Entry};
 use crate::registry::Registry;
 use crate::schedule::{Difference, difference};
@@ -12,6 +14,9 @@ use crate::store::{DisabledBy, FileRow, Json, StartText, Tx, VersionRow, Workflo
 use crate::time::Time;
 use crate::workflow::{Checked, Trigger, Workflow, check};
 use crate::{Error, Result};
+
+/// Fewer files are checked on one thread.
+const WORTH_THREADS: usize = 100;
 
 words! {
     SaveOutcome {
@@ -32,20 +37,26 @@ pub struct Saved {
 
 /// Checks each file, and that no two have one id.
 pub fn check_all(
-    sources: impl IntoIterator<Item = Result<Source, Report>>,
+    sources: impl Iterator<Item = Result<Source, Report>> + Send,
     registry: &Registry,
     site_zone: &str,
     now: Time,
 ) -> Result<Vec<Result<Checked, Report>>> {
     let (zone, mut seen) = (registry.zones.require(site_zone)?, HashMap::new());
-    let check_one = |source: Result<Source, Report>| {
-        let checked = check(source?, registry, &zone, now)?;
+    let check_one = |(place, source): (usize, Result<_, _>)| (place, source.and_then(|it| check(it, registry, &zone, now)));
+    let mut all: Vec<_> = match sources.size_hint().0 {
+        ..WORTH_THREADS => sources.enumerate().map(check_one).collect(),
+        _ => sources.enumerate().par_bridge().map(check_one).collect(),
+    };
+    all.sort_by_cached_key(|(place, _)| *place);
+    let claim_id = |(_, checked): (_, Result<Checked, Report>)| {
+        let checked = checked?;
         match seen.insert(checked.workflow.id.clone(), checked.source.name.clone()) {
             Some(other) => Err(taken(&checked, other.display())),
             None => Ok(checked),
         }
     };
-    Ok(sources.into_iter().map(check_one).collect())
+    Ok(all.into_iter().map(claim_id).collect())
 }
 
 pub(super) fn taken(checked: &Checked, by: impl std::fmt::Display) -> Report {

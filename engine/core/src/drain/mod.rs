@@ -10,17 +10,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use crate::Result;
+use crate::pace::hold_until;
 use crate::registry::Registry;
 use crate::runner::Shared;
 use crate::schedule::{Cursor, Plan, Policy, Schedule, Slots};
 use crate::source::one_line;
 use crate::store::{BATCH, LedgerRow, Outcome, TriggerRow, blocking};
-use crate::time::{Millis, Time};
+use crate::time::{Clock, Millis, Time};
 use claim::{Claimed, Course, Planned};
 pub use upkeep::{behind_clock, note_stamps};
 
 /// Triggers that are due at once.
 const HERD: usize = 100;
+/// `run` reads and plans a slot this long ahead, so that only the claim is left when it is due.
+const LEAD: Millis = Millis(20);
 
 /// Counts of the ledger rows that a drain wrote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -43,6 +46,8 @@ struct Due {
     now: Time,
     triggers: Vec<TriggerRow>,
     next: Option<Time>,
+    /// If `now` is still ahead, when the machine's clock gets there.
+    comes_at: Option<Time>,
     has_clock_gone_back: bool,
 }
 
@@ -54,57 +59,67 @@ impl Drain {
     /// One whole drain, up to the time at which it began.
     pub async fn once(&self) -> Result<Drained> {
         let _lock = self.shared.store.lock_drain().await;
-        let (mut drained, mut due) = (Drained::default(), self.first_look().await?);
+        let (mut drained, mut due) = (Drained::default(), self.first_look(Millis(0)).await?);
         while !due.triggers.is_empty() {
             let until = due.now;
             self.start(due, None, &mut drained).await?;
-            due = self.look(Some(until)).await?;
+            due = self.look(Some(until), Millis(0)).await?;
         }
         Ok(drained)
     }
 
-    /// One batch, for `run`. Gives how long it is until more is due.
+    /// One batch, for `run`. Gives how long to wait before the next.
     pub async fn batch(&self, up_since: Time) -> Result<Option<Millis>> {
-        let due = self.first_look().await?;
+        let due = self.first_look(LEAD).await?;
         if due.triggers.is_empty() {
-            return Ok(due.next.map(|next| next - due.now));
+            return Ok(due.next.map(|next| next - LEAD - due.now));
         }
         let _lock = self.shared.store.lock_drain().await;
         self.start(due, Some(up_since), &mut Drained::default()).await?;
         Ok(Some(Millis(0)))
     }
 
-    async fn first_look(&self) -> Result<Due> {
+    async fn first_look(&self, lead: Millis) -> Result<Due> {
         if !self.has_checked_stamps.load(Ordering::Relaxed) {
             upkeep::check_stamps(&self.shared.store, &self.shared.registry).await?;
             self.has_checked_stamps.store(true, Ordering::Relaxed);
         }
-        let due = self.look(None).await?;
+        let due = self.look(None, lead).await?;
         if !due.has_clock_gone_back {
             return Ok(due);
         }
         for warning in self.shared.store.write(upkeep::pull_back).await? {
             tracing::warn!("{warning}");
         }
-        self.look(None).await
+        self.look(None, lead).await
     }
 
-    async fn look(&self, until: Option<Time>) -> Result<Due> {
+    async fn look(&self, until: Option<Time>, lead: Millis) -> Result<Due> {
         let kinds = self.kinds.clone();
         let look = self.shared.store.read(move |tx| {
+            // A database can have a clock of its own.
+            let skew = Clock::machine().now() - tx.now;
             let now = until.unwrap_or(tx.now);
             let next = if tx.site()?.is_paused() { None } else { tx.next_due(&kinds)? };
+            let coming = next.filter(|next| now < *next && *next <= now + lead);
+            let (now, comes_at) = (coming.unwrap_or(now), coming.map(|at| at + skew));
             let triggers =
                 if next.is_some_and(|next| next <= now) { tx.due_triggers(now, &kinds)? } else { Vec::new() };
             let has_clock_gone_back = tx.site()?.latest_cursor() > now + Cursor::LEEWAY;
-            Ok(Due { now, triggers, next, has_clock_gone_back })
+            Ok(Due { now, triggers, next, comes_at, has_clock_gone_back })
         });
         look.await
     }
 
     async fn start(&self, due: Due, up_since: Option<Time>, drained: &mut Drained) -> Result<()> {
         let (registry, shared) = (self.shared.registry.clone(), self.shared.clone());
-        let plans = blocking(move || plan(&registry, due, up_since)).await;
+        let (comes_at, not_before) = (due.comes_at, due.comes_at.map(|_| due.now));
+        let plans = blocking(move || {
+            let plans = plan(&registry, due, up_since);
+            comes_at.inspect(|at| hold_until(*at, LEAD));
+            plans
+        });
+        let plans = plans.await;
         // Under `run`, a herd's definitions are read beside its claim, where they keep no writer waiting.
         let workflows: Vec<_> = plans.iter().map(|it| it.trigger.workflow.clone()).collect();
         let foresee = async {
@@ -114,7 +129,11 @@ impl Drain {
                 let _ = self.shared.store.read(move |tx| shared.definitions.foresee(tx, workflows)).await;
             }
         };
-        let claim = self.shared.store.write(move |tx| claim::claim(tx, &shared, plans));
+        let claim = self.shared.store.write(move |tx| match Some(tx.now) < not_before {
+            // Only the store's clock says that a slot has come. The next look meets it again.
+            true => Ok(Claimed::default()),
+            false => claim::claim(tx, &shared, plans),
+        });
         let Claimed { ledger, faults } = tokio::join!(claim, foresee).0?;
         for (workflow, fault) in faults {
             tracing::error!(workflow, "{}", one_line(&fault));

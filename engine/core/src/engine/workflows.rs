@@ -23,12 +23,12 @@ impl Engine {
     /// Reads each source as this site would, or as one in `timezone`. A source can name files on the server.
     pub async fn check(
         &self,
-        sources: impl IntoIterator<Item = Result<Source, Report>> + Send + 'static,
+        sources: impl IntoIterator<Item = Result<Source, Report>, IntoIter: Send> + Send + 'static,
         timezone: Option<String>,
     ) -> Result<Vec<Result<Checked, Report>>> {
         let (site_zone, now) = self.read(Right::Administer, |tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
         let registry = self.shared.registry.clone();
-        blocking(move || catalog::check_all(sources, &registry, &timezone.unwrap_or(site_zone), now)).await
+        blocking(move || catalog::check_all(sources.into_iter(), &registry, &timezone.unwrap_or(site_zone), now)).await
     }
 
     pub async fn check_one(&self, source: Source, timezone: Option<String>) -> Result<Checked> {

@@ -15,7 +15,7 @@ use connection::SqliteConnection;
 use locks::Locks;
 
 /// SQLite has no way to be told of another process's commit, but asking is cheap.
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(300);
 
 #[derive(Clone)]
 pub enum Sqlite {
