@@ -30,7 +30,8 @@ fn each_failure_and_each_missed_stretch_raises_one_alert_with_the_facts() {
         [&failed["event"], &failed["workflow"], &failed["instance"]],
         [&json!("failed"), &json!("job"), &json!(1)]
     );
-    assert_says(text(&failed["message"]), &["job #1 failed", "n_work"]);
+    assert_says(text(&failed["message"]), &["job #1 failed (slot 2026-11-09T03:00:00+00:00)", "n_work"]);
+    assert_says(text(&missed["message"]), &["(slots 2026-11-09T01:00:00+00:00 to 2026-11-09T02:00:00+00:00)"]);
 }
 
 #[test]
@@ -83,6 +84,14 @@ fn failures_in_a_row_disable_a_workflow_and_the_list_says_why() {
 }
 
 #[test]
+fn the_alert_of_the_failure_that_disables_a_workflow_says_so() {
+    let site = site_with("alert: notify\npause_after: 2", &running("n_work", "false"));
+    ["01", "02"].iter().for_each(|hour| _ = site.drain_at(&format!("2026-11-09T{hour}:00Z")));
+    let says_so = |alert: &Value| text(&alert["message"]).contains("it is disabled after 2 failures");
+    assert_eq!(alerts(&site).iter().map(says_so).collect::<Vec<_>>(), [false, true]);
+}
+
+#[test]
 fn a_paused_site_starts_nothing_and_its_slots_then_follow_on_missed() {
     let site = site_with("", "");
     site.apply("all.yaml", &starting("interval_start", "every: 1h, on_missed: all"));
@@ -90,6 +99,7 @@ fn a_paused_site_starts_nothing_and_its_slots_then_follow_on_missed() {
     assert_eq!(site.drain_at("2026-11-09T03:00Z"), 0);
     assert_eq!(site.json(&["start", "notify"])["status"], "queued");
     assert_says(&site.expect(1, &["status"]).stdout, &["paused since", "upgrade"]);
+    assert_says(&site.ok(&["list"]), &["the site is paused"]);
     site.ok(&["resume"]);
     assert_eq!(site.drain_at("2026-11-09T03:01Z"), 4);
     assert_eq!(site.ledger("job"), ["missed paused", "started due"]);

@@ -55,6 +55,7 @@ fn interrupted_or_raced_it_doubles_nothing() {
     first.signal(Signal::INT);
     assert_eq!((first.wait().code(), days(&site)), (Some(1), "2".into()));
     site.write("go", "");
+    assert_says(&site.ok(&[&WEEK[..], &["--dry-run"]].concat()), &["`downbeat retry` resumes a failed instance: 1"]);
     let mut racing = [site.spawn(&WEEK), site.spawn(&WEEK)];
     assert!(racing.iter_mut().all(|process| process.wait().success()));
     assert_eq!(days(&site), "2345678");
@@ -99,4 +100,26 @@ fn templates_and_scripts_see_the_previous_slot_and_success() {
     assert_eq!(site.instances("job")[0]["result"], 3);
     site.write("typo.yaml", daily("09:00", "", &steps.replace("previous.slot", "previous.slots")));
     assert_says(&site.refused(&["check", "typo.yaml"]), &["`previous` has no `slots`"]);
+}
+
+#[test]
+fn a_backfill_of_older_slots_does_not_move_the_previous_success_back() {
+    let since =
+        "  n_since: {type: script, config: {code: 'return context.previous.success?.slot.slice(8, 10) ?? 0'}}\n";
+    let site = saved_on_the_fifth("", since);
+    site.drain_at("2026-11-05T09:00Z");
+    site.ok(&["backfill", "job", "--from", "2026-11-01", "--to", "2026-11-02"]);
+    site.drain_at("2026-11-06T09:00Z");
+    let results: Vec<_> = site.instances("job").iter().rev().map(|it| it["result"].clone()).collect();
+    assert_eq!(json!(results), json!([0, 0, "01", "05"]));
+}
+
+#[test]
+fn its_failures_do_not_disable_the_live_schedule() {
+    let site = Site::new();
+    site.at("2026-11-05T00:00Z")
+        .apply("job.yaml", &format!("pause_after: 1\n{}", daily("09:00", "", &running("n_work", "false"))));
+    assert_says(&site.expect(1, &WEEK).stdout, &["0 completed, 3 failed", "failed instance: 1, 2, 3"]);
+    assert_eq!(site.drain_at("2026-11-05T09:00Z"), 1);
+    assert_says(&site.refused(&[&WEEK[..], &["--dry-run"]].concat()), &["disabled"]);
 }

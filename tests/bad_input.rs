@@ -182,7 +182,8 @@ fn the_database_of_another_program_is_left_alone() {
 
 #[test]
 fn the_store_of_a_newer_release_is_left_alone() {
-    let site = with_good_job();
+    let site = Site::on_sqlite();
+    site.ok(&["config", "versioning", "manual"]);
     Connection::open(site.path("site.db")).unwrap().execute_batch("PRAGMA user_version = 9999").unwrap();
     assert_store_refused(&site, &["site.db", "newer"]);
 }

@@ -44,9 +44,14 @@ fn a_slot_on_a_day_off_is_skipped_or_moved_within_its_bounds() {
 fn a_calendar_that_cannot_be_meant_is_refused_and_one_that_has_run_out_is_warned_of() {
     let site = Site::new();
     site.write("days.ics", HOLIDAYS);
+    let yearly = HOLIDAYS.replace("SUMMARY:New Year", "RRULE:FREQ=YEARLY\r\nDESCRIPTION:Observance");
+    site.write("mixed.ics", yearly + &HOLIDAYS.replace("2027", "2026"));
     site.write("page.ics", "<html>Sign in</html>");
     for (more, status, said) in [
         ("working_days: {holidays: days.ics}", 0, "has run out: its last day is 2027-01-01"),
+        ("working_days: {holidays: [mixed.ics]}", 0, "its last day, repeats apart, is 2026-01-01"),
+        ("working_days: {holidays: [days.ics, mixed.ics]}", 0, "days off of observances"),
+        ("working_days: ", 1, "has no value"),
         ("working_days: {holidays: absent.ics}", 1, "`absent.ics` cannot be read"),
         ("working_days: {holidays: page.ics}", 1, "is not iCalendar"),
         ("working_days: {except: [01/02/2027]}", 1, "such as `2027-01-01`"),
@@ -78,6 +83,47 @@ fn editing_the_calendar_cannot_run_a_moved_slot_again() {
         assert_eq!([site.drain_at("2027-01-01T06:00Z"), site.drain_at("2027-01-04T06:00Z")], [0, 0]);
         assert_eq!(site.ledger("job"), ledger);
         assert_eq!(site.drain_at("2027-02-01T06:00Z"), 1);
+    }
+}
+
+#[test]
+fn a_slot_that_an_edit_moves_into_the_past_is_in_the_ledger_and_can_be_backfilled() {
+    for (before, now, after, slot) in [
+        ("weekdays: mon-sun", "2026-12-31T10:00Z", "except: 2027-01-01, otherwise: previous", "2026-12-31"),
+        ("except: 2027-01-01, otherwise: next", "2027-01-04T01:00Z", "otherwise: next", "2027-01-01"),
+    ] {
+        let site = Site::new();
+        site.at("2026-12-20T00:00Z").apply("job.yaml", &monthly(&format!("working_days: {{{before}}}")));
+        site.write("job.yaml", monthly(&format!("working_days: {{{after}}}")));
+        assert_says(&site.at(now).expect(0, &["apply", "job.yaml"]).stderr, &[slot, "a backfill can start it"]);
+        assert_eq!((site.drain_at("2027-01-05T00:00Z"), site.ledger("job")), (0, vec!["missed overtaken".into()]));
+        assert_says(&site.ok(&["why", "job", "2027-01-01"]), &["was missed: a change of the working days"]);
+        assert_says(&site.ok(&["backfill", "job", "--from", slot, "--to", slot]), &["1 completed"]);
+    }
+}
+
+#[test]
+fn a_new_holiday_file_loses_no_slot_that_is_due_and_brings_back_none_that_it_skipped() {
+    let (site, days) = (Site::new(), "working_days: {holidays: days.ics, weekdays: mon-sun}");
+    site.write("days.ics", HOLIDAYS);
+    let daily =
+        starting("scheduled_start", &format!("first: '2026-01-01T06:00Z', repeat: P1D, on_missed: all, {days}"));
+    site.at("2026-12-31T12:00Z").apply("job.yaml", &daily);
+    assert_says(&site.at("2027-01-03T12:00Z").ok(&["list"]), &["its holiday file has run out"]);
+    site.write("days.ics", HOLIDAYS.replace("2027", "2028"));
+    site.ok(&["apply", "job.yaml"]);
+    site.drain_at("2027-01-03T12:00Z");
+    assert_eq!(site.started("job"), ["2027-01-02T06:00:00+00:00", "2027-01-03T06:00:00+00:00"]);
+}
+
+#[test]
+fn a_clock_change_that_would_double_a_moved_slot_is_warned_of() {
+    let site = Site::new();
+    for (more, is_warned) in [("on_gap: shift", true), ("on_gap: skip", false)] {
+        let config = "first: '2027-01-01T02:30', repeat: P1D, timezone: Europe/Paris, working_days: {otherwise: next}";
+        site.write("job.yaml", starting("scheduled_start", &format!("{config}, {more}")));
+        let said = site.at("2027-01-01T00:00Z").expect(0, &["check", "job.yaml"]).stderr;
+        assert_eq!(said.contains("both 2027-03-29T02:30:00+02:00 and 2027-03-29T03:30:00+02:00"), is_warned, "{said}");
     }
 }
 

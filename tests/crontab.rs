@@ -64,3 +64,16 @@ fn what_cannot_carry_over_is_reported_by_line_and_the_rest_is_written() {
     assert_says(&site.refused(&["import", "crontab", "tab", "--system"]), &["already there"]);
     assert_eq!(site.read("vacuumdb.yaml"), "edited");
 }
+
+#[test]
+fn flags_a_sixth_field_and_shell_keywords_do_not_end_up_in_a_job() {
+    let site = Site::new();
+    site.write(
+        "tab",
+        "0 1 * * * -n echo hi\n* * * * * * echo six\n0 2 * * * if [ -x /bin/tidy ]; then /bin/tidy; fi\n",
+    );
+    let answer = site.json_with(1, &["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), ["echo", "tidy"]);
+    assert_says(&answer["findings"].to_string(), &["`-n` is not carried over", "a sixth time field"]);
+    assert_says(&site.read("echo.yaml"), &["run: 'echo hi'"]);
+}

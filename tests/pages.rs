@@ -3,7 +3,7 @@
 use reqwest::blocking::{RequestBuilder, Response};
 
 use crate::api::Served;
-use crate::site::{Site, assert_says, starting};
+use crate::site::{Site, assert_says, running, starting};
 
 struct Session<'a> {
     served: &'a Served,
@@ -44,12 +44,24 @@ impl<'a> Session<'a> {
 
 #[test]
 fn the_first_visits_link_works_once_and_only_while_there_is_no_key() {
+    let follow = |served: &Served| {
+        served.process.wait_for_log("sign-in?token=");
+        let log = served.process.stderr();
+        served
+            .request(&format!("GET /sign-in?{}", log.split("sign-in?").nth(1).unwrap().lines().next().unwrap()))
+            .send()
+            .unwrap()
+    };
+    let served = Served::of(Site::new(), &[]);
+    let cookie = header(&follow(&served), "set-cookie").split(';').next().unwrap().into();
+    assert_eq!(follow(&served).status(), 401);
+    let session = Session { served: &served, cookie, csrf: String::new() };
+    assert_eq!(["operator", "admin"].map(|role| (served.key(role), session.get("/").0).1), [200, 303]);
+
     let mut served = Served::of(Site::new(), &[]);
     served.process.wait_for_log("sign-in?token=");
-    let log = served.process.stderr();
-    let link = format!("GET /sign-in?{}", log.split("sign-in?").nth(1).unwrap().lines().next().unwrap());
-    assert_eq!([(); 2].map(|()| served.request(&link).send().unwrap().status().as_u16()), [303, 401]);
     served.key("drain");
+    assert_eq!(follow(&served).status(), 401);
     served.process.stop();
     let mut again = Served::of(served.site, &[]);
     again.process.stop();
@@ -103,10 +115,9 @@ fn every_page_shows_for_those_who_may_see_it() {
     }
     assert_eq!(sessions[1].post("/workflows/job/source", &[("source", &source)]).0, 403);
     assert_eq!(sessions[1].post("/status", &[("action", "pause")]).0, 403);
-    assert!(
-        !sessions[2].get("/").1.contains("/workflows/job")
-            && !sessions[2].get("/timeline").1.contains("/workflows/job")
-    );
+    for path in ["/", "/timeline"] {
+        assert_eq!(sessions.each_ref().map(|session| session.get(path).1.contains(">job</a>")), [true, true, false]);
+    }
 }
 
 #[test]
@@ -128,7 +139,8 @@ fn the_form_changes_only_its_settings_and_refuses_a_new_start_in_the_past() {
     assert_eq!(save("1", "2020-12-01T08:00", &more).0, 303);
     let added = "      unique: true\n      working_days:\n        except: [2027-01-01, 2027-05-01]\n";
     assert_eq!(served.site.ok(&["export", "job"]), format!("{source}{added}"));
-    assert_eq!(save("1", "2099-12-01T08:00", &[]).0, 409);
+    let (status, page) = save("1", "2099-12-01T08:00", &[]);
+    assert!(status == 409 && page.contains("name=\"base\" value=\"2\""), "{page}");
     let night = [
         ("base", "2"),
         ("config.first", "2099-03-28T02:30"),
@@ -139,4 +151,47 @@ fn the_form_changes_only_its_settings_and_refuses_a_new_start_in_the_past() {
         &session.post("/workflows/job/preview", &night).1,
         &["29 Mar 2099, 03:30", "clock change", "Every day from"],
     );
+}
+
+#[test]
+fn the_form_switches_neither_the_workflow_on_nor_its_working_days_off() {
+    let served = Served::of(Site::new(), &[]);
+    let start = starting("interval_start", "every: 1d, working_days: {otherwise: next}");
+    served.site.apply("job.yaml", &format!("enabled: true\n{start}"));
+    served.site.ok(&["disable", "job"]);
+    let session = Session::of(&served, &served.key("admin"));
+    assert_says(
+        &session.get("/workflows/job/settings").1,
+        &["name=\"config.working_days.weekdays\" value=\"mon-fri\""],
+    );
+    let fields = [("base", "1"), ("config.every", "1d"), ("config.working_days.weekdays", "mon-fri")];
+    assert_eq!(session.post("/workflows/job/settings", &fields).0, 303);
+    assert_says(&served.site.ok(&["export", "job"]), &["{every: 1d, working_days: true}"]);
+    assert_eq!(served.site.rows(&["list"])[0]["enabled"], false);
+}
+
+#[test]
+fn the_timeline_counts_every_coming_slot_and_search_finds_the_plain_words() {
+    let served = Served::of(Site::new(), &["--external-drain"]);
+    ["a.yaml", "b.yaml"].iter().for_each(|name| served.site.apply(name, &starting("interval_start", "every: 50m")));
+    let session = Session::of(&served, &served.key("operator"));
+    let page = session.get("/timeline").1;
+    let counts =
+        page.split(" dealt with, ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap());
+    assert_eq!(counts.sum::<u32>(), 2 * 14);
+    assert_says(&session.get("/?search=50+Minutes").1, &[">a</a>"]);
+    let (status, page) = session.get("/instances/x");
+    assert!(status == 400 && page.contains("<html"), "{page}");
+}
+
+#[test]
+fn a_tenant_that_takes_over_a_workflow_learns_nothing_of_the_earlier_instances() {
+    let (site, source) =
+        (Site::new(), starting("interval_start", "every: 1h") + &running("n_work", "echo private >&2; false"));
+    site.at("2026-01-01T00:00Z").apply("job.yaml", &format!("tenant: beta\n{source}"));
+    site.drain_at("2026-01-01T01:00Z");
+    site.apply("job.yaml", &format!("tenant: acme\n{source}"));
+    let served = Served::of(site.on_the_real_clock(), &["--external-drain"]);
+    let ask = |role| Session::of(&served, &served.key(role)).get("/workflows/job/slots?time=2026-01-01T01:00Z").1;
+    assert_eq!(["operator", "operator --tenant acme"].map(|role| ask(role).contains("private")), [true, false]);
 }

@@ -1,8 +1,10 @@
 //! Pruning by age, and copying a site to a file.
 
+use std::os::unix::fs::MetadataExt;
+
 use serde_json::json;
 
-use crate::site::{Site, assert_says, column, running, starting};
+use crate::site::{Site, assert_says, column, eventually, running, starting};
 
 const COUNTS: &str =
     "  n_count: {type: script, config: {code: 'return (context.previous.success?.result ?? 0) + 1'}}\n";
@@ -91,4 +93,36 @@ fn a_copy_of_a_running_site_is_whole_and_overwrites_nothing() {
     let [slots, instances] = ["slots", "instances"].map(|list| site.rows(&["--store", "backup.db", list, "tick"]));
     let started: Vec<_> = slots.into_iter().filter(|row| row["outcome"] == "started").collect();
     assert!(!started.is_empty() && column(&started, "slot") == column(&instances, "slot"));
+}
+
+#[test]
+fn a_copy_is_private_and_leaves_the_originals_commands_alone() {
+    let site = Site::new();
+    let step = running("n_work", "touch begun; until [ -e go ]; do sleep 0.05; done");
+    site.apply("job.yaml", &(starting("start", "") + &step));
+    let mut original = site.spawn(&["start", "job"]);
+    eventually("the step runs", || site.path("begun").exists().then_some(()));
+    site.ok(&["copy", "--to", "backup.db"]);
+    assert_eq!(site.path("backup.db").metadata().unwrap().mode() & 0o777, 0o600);
+    assert_says(&site.expect(0, &["--store", "backup.db", "drain"]).stderr, &["interrupted"]);
+    site.write("go", "");
+    assert!(original.wait().success());
+}
+
+#[test]
+fn the_success_that_outlasts_pruning_is_that_of_the_latest_slot() {
+    let site = keeping(
+        &[("keep_instances", "10d")],
+        "  n_since: {type: script, config: {code: 'return context.previous.success?.slot'}}\n",
+    );
+    site.drain_at("2026-11-01T10:00Z");
+    site.ok(&["backfill", "job", "--from", "2026-10-01", "--to", "2026-10-01"]);
+    site.drain_at("2026-11-02T08:00Z");
+    site.ok(&["disable", "job"]);
+    site.drain_at("2027-11-01T00:00Z");
+    site.ok(&["enable", "job"]);
+    assert_eq!(
+        (site.instances("job").len(), &site.json(&["start", "job"])["result"]),
+        (0, &json!("2026-11-01T09:00:00+00:00"))
+    );
 }

@@ -41,6 +41,7 @@ fn the_schedule_answers_for_what_is_no_slot() {
     let site = Site::new();
     for (more, time, verdict, said) in [
         ("on_gap: skip", "2027-03-28T02:30", "clock_change", "skipped 2027-03-28 02:30:00"),
+        ("on_gap: skip", "2027-03-28", "clock_change", "skipped 2027-03-28 02:30:00"),
         ("", "2027-03-28T02:30", "ahead", "reads as 2027-03-28T03:30:00+02:00"),
         ("", "2027-10-31T02:30+01:00", "clock_change", "only 2027-10-31T02:30:00+02:00 is a slot"),
         ("working_days: {}", "2027-03-06", "day_off", "`working_days` skips"),
@@ -64,4 +65,41 @@ fn the_workflow_answers_when_no_schedule_is_in_effect() {
     assert_why(&site, "2027-03-02T02:30", "unpublished", "version 2 is not published");
     site.ok(&["delete", "job"]);
     assert_why(&site, "2027-03-02", "deleted", "deleted");
+}
+
+#[test]
+fn the_ledger_answers_for_a_timing_that_is_gone() {
+    let site = Site::new();
+    site.at("2027-03-01T00:00Z").apply("job.yaml", &nightly(""));
+    site.drain_at("2027-03-04T12:00Z");
+    site.apply("job.yaml", &nightly("").replace("02:30", "07:00"));
+    assert_says(&site.ok(&["why", "job"]), &["2027-03-04T02:30:00+01:00 started"]);
+    for command in ["list", "delete job"] {
+        site.ok(&command.split(' ').collect::<Vec<_>>());
+        assert_why(&site, "2027-03-04", "started", "02:30:00+01:00 started as instance 1");
+        assert_why(&site, "2027-03-02", "missed", "an earlier timing missed: no drain ran");
+    }
+}
+
+#[test]
+fn a_moved_slot_is_followed_and_a_pause_is_told_from_downtime() {
+    let (site, days) = (Site::new(), "working_days: {except: 2027-04-01, otherwise: next}");
+    site.at("2027-03-20T00:00Z").apply("job.yaml", &nightly(days).replace("P1D", "P1M"));
+    assert_says(&site.at("2027-04-01T12:00Z").ok(&["why", "job"]), &["moved to 2027-04-02T02:30:00+02:00."]);
+    site.drain_at("2027-04-02T12:00Z");
+    assert_why(&site, "2027-04-01", "moved", "; that started");
+    site.ok(&["pause"]);
+    site.at("2027-05-20T00:00Z").ok(&["resume"]);
+    site.drain_at("2027-07-20T00:00Z");
+    assert_why(&site, "2027-05-03", "paused", "the site was paused");
+    assert_why(&site, "2027-06-01", "missed", "no drain ran");
+}
+
+#[cfg(feature = "cron")]
+#[test]
+fn a_skipped_time_leads_to_the_slot_that_cron_starts_at_the_change() {
+    let (site, config) = (Site::new(), "cron: '30 2 * * *', dialect: vixie, timezone: Europe/Paris");
+    site.at("2027-03-27T12:00Z").apply("job.yaml", &starting("cron_start", config));
+    site.drain_at("2027-03-28T12:00Z");
+    assert_why(&site, "2027-03-28T02:30", "started", "reads as 2027-03-28T03:00:00+02:00");
 }

@@ -103,11 +103,12 @@ fn prune(tx: &mut Tx<'_>, old: Old) -> Result<()> {
 /// `previous.success` outlasts its instance.
 fn keep_successes(tx: &mut Tx<'_>, mut successes: Vec<SuccessRow>) -> Result<()> {
     let kept = tx.pruned_successes(successes.iter().map(|it| it.workflow.as_str()).collect())?;
-    let mut latest: HashMap<_, _> = kept.into_iter().map(|(workflow, tenant, id)| ((workflow, tenant), id)).collect();
-    successes.sort_by_key(|success| std::cmp::Reverse(success.instance));
+    let owner = |success: &SuccessRow| (success.workflow.clone(), success.tenant.clone());
+    let mut latest: HashMap<_, _> = kept.iter().map(|success| (owner(success), Some(success.rank()))).collect();
+    successes.sort_by_cached_key(|success| std::cmp::Reverse(success.rank()));
     successes.retain(|success| {
-        let latest = latest.entry((success.workflow.clone(), success.tenant.clone())).or_default();
-        std::mem::replace(latest, success.instance.max(*latest)) < success.instance
+        let (latest, rank) = (latest.entry(owner(success)).or_default(), Some(success.rank()));
+        std::mem::replace(latest, rank.max(*latest)) < rank
     });
     tx.put(&successes)
 }

@@ -127,7 +127,9 @@ impl Millis {
 
     /// Reads `90s`, `1h30m`, `10 minutes` or `PT10M`. A day is 24 hours.
     pub fn parse(text: &str) -> Option<Self> {
-        let text = text.trim().to_lowercase();
+        // Outside ISO 8601's form, a capital `M` could be meant as months.
+        let has_bare_m = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+        let text = Some(text.trim().to_lowercase()).filter(|text| !has_bare_m || text.starts_with('p'))?;
         // `1:30:00` is clear enough, but it invites `1:30`, which is not.
         let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(':'))?;
         let nanos = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_nanos();
@@ -252,12 +254,13 @@ mod tests {
             ("1.5s", "1s500ms"),
             ("10 Minutes", "10m"),
             ("PT1H", "1h"),
+            ("PT10M", "10m"),
             ("1w", "7d"),
             ("1h 30m", "1h30m"),
         ] {
             assert_eq!(Millis::parse(text).unwrap().to_string(), written);
         }
-        for text in ["", "5", "0s", "-5m", "0.5ms", "1 month", "1:30:00", "99999d", "soon"] {
+        for text in ["", "5", "0s", "-5m", "0.5ms", "1 month", "1M", "1h 30M", "1:30:00", "99999d", "soon"] {
             assert_eq!(Millis::parse(text), None, "{text}");
         }
     }

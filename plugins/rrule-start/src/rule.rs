@@ -58,6 +58,11 @@ impl Rule {
         if parts.get("FREQ") == Some(&"SECONDLY") && parts.keys().any(|name| name.starts_with("BY")) {
             return Err(refusal("`FREQ=SECONDLY` takes no `BY` parts here", "use `FREQ=MINUTELY` with `BYSECOND`"));
         }
+        // The crate reads `0MO` as every Monday.
+        let is_zero = |day: &str| day.trim_end_matches(char::is_alphabetic).parse() == Ok(0);
+        if parts.get("BYDAY").is_some_and(|days| days.split(',').any(is_zero)) {
+            return Err(refusal("a number in `BYDAY` is 0", "count from 1, or from -1 at the end"));
+        }
         let rest: Vec<_> = parts.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let pattern = rest.join(";").parse().map_err(unfit)?;
         check(&pattern)?;
@@ -87,7 +92,8 @@ fn parts(text: &str) -> Result<BTreeMap<&str, &str>, Problem> {
     }
     let mut parts = BTreeMap::new();
     for part in text.split(';') {
-        let known = part.split_once('=').filter(|(name, value)| PARTS.contains(name) && !value.is_empty());
+        let known =
+            part.split_once('=').filter(|(name, value)| PARTS.contains(name) && !value.is_empty() && value.is_ascii());
         let Some((name, value)) = known else {
             let help = format!("each part is a name, `=` and a value; the names are `{}`", PARTS.join("`, `"));
             return Err(refusal(format!("`{part}` is not a part of a rule"), help));

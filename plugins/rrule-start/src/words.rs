@@ -6,7 +6,13 @@ use rrule::{Frequency, NWeekday};
 use crate::rule::{End, Rule};
 
 pub fn describe(Rule { pattern, end, .. }: &Rule) -> String {
+    let is_daily = pattern.get_interval() == 1
+        && !pattern.get_by_hour().is_empty()
+        && !pattern.get_by_minute().is_empty()
+        && pattern.get_by_set_pos().is_empty();
     let unit = match pattern.get_freq() {
+        // These filters leave some times of each day.
+        Frequency::Minutely | Frequency::Hourly if is_daily => "day",
         Frequency::Yearly => "year",
         Frequency::Monthly => "month",
         Frequency::Weekly => "week",
@@ -32,7 +38,7 @@ pub fn describe(Rule { pattern, end, .. }: &Rule) -> String {
             hours.iter().flat_map(|hour| minutes.iter().map(move |it| format!("{hour:02}:{it:02}"))).collect();
         part(" at {}", &at, String::clone)
     } else {
-        [(" in the hours {}", hours), (" at minute {}", minutes), (" at second {}", seconds)]
+        [(" in hour {}", hours), (" at minute {}", minutes), (" at second {}", seconds)]
             .map(|(frame, set)| part(frame, set, u8::to_string))
             .concat()
     };

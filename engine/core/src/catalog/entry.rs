@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::Result;
 use crate::registry::Registry;
-use crate::schedule::{Cause, Cursor, Difference, Schedule, difference};
+use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, difference};
 use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, TriggerRow, Tx, WorkflowRow};
 use crate::time::Time;
 use crate::workflow::{Trigger, Workflow};
@@ -72,15 +72,20 @@ impl<'a> Editor<'a> {
 
     fn replace(&mut self, row: &WorkflowRow, old: Option<TriggerRow>, new: &Trigger) -> TriggerRow {
         let compare = |old: &TriggerRow| difference(self.registry, &old.start.0, &new.start, &self.site_zone);
-        let anchor = match old.map(|old| (compare(&old), old)) {
+        let (old, kept) = match old.map(|old| (compare(&old), old)) {
             Some((Difference::None, old)) => {
                 return TriggerRow { id: new.id.clone(), start: Json(new.start.clone()), ..old };
             }
+            // Nobody edited the workflow, so what is due stays due.
+            Some((Difference::Holidays, old)) => {
+                let kept = Schedule::of(self.registry, &old).and_then(|it| old.position().at_first_due(&it, self.now));
+                (Some(old), kept.ok().flatten())
+            }
             Some((difference, old)) => {
                 self.pass_over(row, &old, Cause::Changed);
-                if difference == Difference::Timing { self.now } else { old.anchor }
+                ((difference != Difference::Timing).then_some(old), None)
             }
-            None => self.now,
+            None => (None, None),
         };
         let mut trigger = TriggerRow {
             workflow: row.id.clone(),
@@ -88,7 +93,7 @@ impl<'a> Editor<'a> {
             kind: new.start.kind.clone(),
             start: Json(new.start.clone()),
             zone: new.start.zone(&self.site_zone).into(),
-            anchor,
+            anchor: old.as_ref().map_or(self.now, |old| old.anchor),
             active: row.is_active(),
             cursor: self.now,
             floor: self.now,
@@ -97,8 +102,22 @@ impl<'a> Editor<'a> {
             fault: None,
             revision: 0,
         };
-        self.restart(&mut trigger);
+        trigger.move_to(kept.unwrap_or(self.starting()));
+        self.reschedule(&mut trigger);
+        if let Some(old) = old.filter(|old| trigger.active && old.start.0.working_days != new.start.working_days) {
+            self.note_overtaken(&old, &trigger);
+        }
         trigger
+    }
+
+    /// Notes the slots that were still to come, and that new working days put behind the cursor.
+    fn note_overtaken(&mut self, old: &TriggerRow, new: &TriggerRow) {
+        let slots = || Schedule::of(self.registry, new)?.overtaken(&Schedule::of(self.registry, old)?, new.cursor);
+        for slot in slots().unwrap_or_default().into_iter().rev() {
+            let row = LedgerRow::missed(new, Missed { from: slot, to: slot, cause: Cause::Overtaken });
+            tracing::warn!(workflow = new.workflow, "slot {slot} missed: {}; a backfill can start it", row.reason());
+            self.ledger.push(row);
+        }
     }
 
     pub fn follow_site_zone(&mut self, entry: &mut Entry) {
@@ -152,9 +171,12 @@ impl<'a> Editor<'a> {
         self.ledger.extend(missed.ok().flatten().map(|missed| LedgerRow::missed(trigger, missed)));
     }
 
+    fn starting(&self) -> Cursor {
+        if self.counts_from_next_drain { Cursor::from_next_drain(self.now) } else { Cursor::starting(self.now) }
+    }
+
     fn restart(&self, trigger: &mut TriggerRow) {
-        let starting = if self.counts_from_next_drain { Cursor::from_next_drain } else { Cursor::starting };
-        trigger.move_to(starting(self.now));
+        trigger.move_to(self.starting());
         self.reschedule(trigger);
     }
 

@@ -48,7 +48,7 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
             for file in &batch {
                 ended.extend(refuse_past(tx, &registry, file)?.map(|_| file.workflow.id.clone()));
             }
-            Ok((save(tx, &registry, &batch)?, ended))
+            Ok((save(tx, &registry, &batch, false)?, ended))
         };
         let (saved, ended) = store.write(work).await?;
         synced.saved.extend(saved.into_iter().filter(|saved| saved.outcome != SaveOutcome::Unchanged));

@@ -43,7 +43,8 @@ pub fn check_all(
     now: Time,
 ) -> Result<Vec<Result<Checked, Report>>> {
     let (zone, mut seen) = (registry.zones.require(site_zone)?, HashMap::new());
-    let check_one = |(place, source): (usize, Result<_, _>)| (place, source.and_then(|it| check(it, registry, &zone, now)));
+    let check_one =
+        |(place, source): (usize, Result<_, _>)| (place, source.and_then(|it| check(it, registry, &zone, now)));
     let mut all: Vec<_> = match sources.size_hint().0 {
         ..WORTH_THREADS => sources.enumerate().map(check_one).collect(),
         _ => sources.enumerate().par_bridge().map(check_one).collect(),
@@ -82,7 +83,11 @@ pub fn refuse_past(tx: &mut Tx<'_>, registry: &Registry, checked: &Checked) -> R
     };
     Ok(checked.ended.iter().find(|trigger| is_new(&trigger.value)).map(|trigger| {
         let message = format!("`{}` has no slot ahead, so it would never start", trigger.value);
-        checked.refuse(trigger.span, message, "choose a later time, or save it all the same with `--allow-past`")
+        checked.refuse(
+            trigger.span,
+            message,
+            "choose a later time; `downbeat apply --allow-past` saves it all the same",
+        )
     }))
 }
 
@@ -99,8 +104,8 @@ pub fn refuse_stale(tx: &mut Tx<'_>, id: &str, base: i64) -> Result<()> {
     Err(Error::Conflict(format!("workflow `{id}` {why}")))
 }
 
-/// No two of the files have one id.
-pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<Vec<Saved>> {
+/// No two of the files have one id. An edit of the latest version acts on `enabled` only if it changes it.
+pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bool) -> Result<Vec<Saved>> {
     let (mut editor, is_automatic) = (Editor::new(tx, registry)?, tx.settings()?.versioning == Versioning::Automatic);
     let mut stored = tx.workflows_named(files.iter().map(|file| &file.workflow.id))?;
     let row = |file: &Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
@@ -114,6 +119,7 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
             row if row.digest == whole => SaveOutcome::Unchanged,
             _ => SaveOutcome::Updated,
         };
+        let base = (is_edit && !entry.row.deleted).then(|| tx.version(&workflow.id, entry.row.saved)).transpose()?;
         if outcome != SaveOutcome::Unchanged {
             describe(&mut entry.row, workflow, whole);
             versions.push(VersionRow {
@@ -126,6 +132,7 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
             });
         }
         let disabled_by = match (workflow.enabled, entry.row.disabled_by) {
+            (enabled, by) if base.is_some_and(|base| base.definition.0.enabled == enabled) => by,
             (Some(true), _) => None,
             (_, by @ Some(DisabledBy::Operator | DisabledBy::Failures)) => by,
             (enabled, _) => enabled.map(|_| DisabledBy::File),
@@ -154,7 +161,10 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked]) -> Result<V
 fn describe(row: &mut WorkflowRow, workflow: &Workflow, digest: String) {
     let text = |it: &Trigger| StartText { kind: it.start.kind.clone(), text: it.text.clone(), words: it.words.clone() };
     let starts: Vec<_> = workflow.triggers.iter().map(text).collect();
-    let named = [&row.id].into_iter().chain(&workflow.label).chain(starts.iter().map(|start| &start.text));
+    let named = [&row.id]
+        .into_iter()
+        .chain(&workflow.label)
+        .chain(starts.iter().flat_map(|start| [&start.text].into_iter().chain(&start.words)));
     row.search = named.map(|text| text.to_lowercase()).collect::<Vec<_>>().join(" ");
     if row.deleted {
         row.file.clear();

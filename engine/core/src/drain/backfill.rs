@@ -31,6 +31,7 @@ pub struct BackfillPlan {
     /// Each with an index into `triggers`.
     slots: std::collections::VecDeque<(usize, DueSlot)>,
     spent: u64,
+    failed: Vec<i64>,
 }
 
 impl BackfillPlan {
@@ -67,7 +68,10 @@ impl BackfillPlan {
         }
         found.sort_by_key(|(_, due)| due.slot.at);
         let (at_once, force) = (request.at_once, request.force);
-        let mut plan = Self { workflow: id.into(), at_once, force, triggers, slots: Default::default(), spent: 0 };
+        let span = found.first().zip(found.last()).map(|(first, last)| (first.1.slot.at, last.1.slot.at));
+        let failed = span.map(|(from, to)| tx.failed_within(id, from, to)).transpose()?.unwrap_or_default();
+        let mut plan =
+            Self { workflow: id.into(), at_once, force, triggers, slots: Default::default(), spent: 0, failed };
         for batch in found.chunks(BATCH) {
             let mut spent = Spent::among(tx, batch.iter().map(|(index, due)| (&plan.triggers[*index], due)))?;
             spent.pruned.retain(|_, _| !force);
@@ -85,13 +89,19 @@ impl BackfillPlan {
     pub fn view(&self) -> Backfill {
         let slot = |(index, due): &(usize, DueSlot)| ComingSlot::new(&self.triggers[*index].id, due.slot);
         let slots = self.slots.iter().map(slot).collect();
-        Backfill { workflow: self.workflow.clone(), slots, spent: self.spent, instances: Vec::new() }
+        Backfill {
+            workflow: self.workflow.clone(),
+            slots,
+            spent: self.spent,
+            failed: self.failed.clone(),
+            instances: Vec::new(),
+        }
     }
 
     /// Takes off its first slots, as many as one transaction should claim.
     pub(crate) fn take(&mut self, most: usize) -> Self {
         let slots = self.slots.drain(..most.min(BATCH).min(self.slots.len())).collect();
-        Self { workflow: self.workflow.clone(), triggers: self.triggers.clone(), slots, ..*self }
+        Self { workflow: self.workflow.clone(), triggers: self.triggers.clone(), slots, failed: Vec::new(), ..*self }
     }
 
     /// Gives the new instances. A slot that was spent since the plan was made is passed over.

@@ -10,11 +10,19 @@ use crate::workflow::DEFAULT_TENANT;
 use crate::{Error, Result};
 
 impl Engine {
+    /// Whether the workflow's slots start in a tenant that the caller sees.
+    pub async fn owns_slots(&self, id: &str) -> Result<bool> {
+        let id = id.to_owned();
+        self.read(Right::Read, move |tx, _| Ok(require_own_slots(tx, &id).is_ok())).await
+    }
+
     /// It starts nothing.
     pub async fn plan_backfill(&self, id: &str, request: BackfillRequest) -> Result<BackfillPlan> {
         let id = id.to_owned();
         self.read(Right::Operate, move |tx, shared| {
-            require_own_slots(tx, &id).and_then(|()| BackfillPlan::new(tx, shared, &id, &request))
+            require_own_slots(tx, &id)?;
+            startable(&tx.workflow(&id)?)?;
+            BackfillPlan::new(tx, shared, &id, &request)
         })
         .await
     }

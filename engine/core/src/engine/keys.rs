@@ -43,6 +43,9 @@ impl Engine {
         let create = self.write(Right::Administer, move |tx, _| {
             let row = KeyRow { id, digest: digest([&key]), role, tenant, label, created_at: tx.now, revoked_at: None };
             tx.insert(std::slice::from_ref(&row))?;
+            if row.role == Role::Admin && row.tenant.is_none() {
+                tx.end_keyless_sessions()?;
+            }
             Ok(NewKey { key, view: row.into() })
         });
         create.await

@@ -117,7 +117,7 @@ impl Engine {
         let start = scratch.write(Right::Administer, move |tx, shared| {
             let entries = settings.entries().into_iter().filter(|(key, _)| !["versioning", "alert"].contains(key));
             entries.into_iter().try_for_each(|(key, value)| tx.set(key, value))?;
-            catalog::save(tx, &shared.registry, std::slice::from_ref(&file))?;
+            catalog::save(tx, &shared.registry, std::slice::from_ref(&file), false)?;
             let new = rehearsed(tx, shared, &file.workflow, request)?;
             admit(tx, shared, &file.workflow.id, new)
         });

@@ -5,7 +5,7 @@ use super::{Engine, slots, workflows};
 use crate::Result;
 use crate::access::Right;
 use crate::runner::Shared;
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, Slots};
 use crate::store::{Tx, WorkflowQuery};
 use crate::time::{Millis, Time};
 use crate::view::{Lane, Mark, Page, Timeline, WorkflowView};
@@ -14,6 +14,8 @@ use crate::view::{Lane, Mark, Page, Timeline, WorkflowView};
 const MOST_MARKS: usize = 150;
 const LOAD_PARTS: i64 = 48;
 const MOST_COUNTED: usize = 10_000;
+/// Schedules, and coming slots in one part.
+const MOST_FOLLOWED: u64 = 300;
 
 impl Engine {
     /// From `back` before now to as long after it.
@@ -24,14 +26,38 @@ impl Engine {
             let lanes = items.into_iter().map(|workflow| lane(tx, shared, workflow, [from, now, to]));
             let (items, mut load) = (lanes.collect::<Result<_>>()?, Vec::new());
             let edge = |part: i64| from + Millis((to - from).0 * part / LOAD_PARTS);
+            let schedules = coming_schedules(tx, shared, to)?;
             for part in 0..if tx.tenant.is_none() { LOAD_PARTS } else { 0 } {
                 let (from, to) = (edge(part), edge(part + 1));
-                load.push((tx.count_spent(from, to.min(now), MOST_COUNTED)?, tx.count_due(from, to)?));
+                let coming = match &schedules {
+                    Some(schedules) => count_coming(schedules, from.max(now), to),
+                    None => tx.count_due(from, to)?,
+                };
+                load.push((tx.count_spent(from, to.min(now), MOST_COUNTED)?, coming));
             }
-            Ok(Timeline { lanes: Page { items, next }, load })
+            Ok(Timeline { lanes: Page { items, next }, load, counts_only_next: schedules.is_none() })
         });
         timeline.await
     }
+}
+
+/// Those with a slot before `until`, unless they are too many to follow.
+fn coming_schedules(tx: &mut Tx<'_>, shared: &Shared, until: Time) -> Result<Option<Vec<Schedule>>> {
+    if tx.tenant.is_some() || tx.count_due(Time(0), until)? > MOST_FOLLOWED {
+        return Ok(None);
+    }
+    let triggers = tx.due_triggers(until, &shared.registry.start_types())?;
+    Ok(Some(triggers.iter().filter_map(|trigger| Schedule::of(&shared.registry, trigger).ok()).collect()))
+}
+
+/// Each schedule gets an equal share of the effort, so a dense one is counted short.
+fn count_coming(schedules: &[Schedule], from: Time, to: Time) -> u64 {
+    let count = |schedule: &Schedule| {
+        let next = |after: Time| (after < to).then(|| schedule.next(after).ok()?.filter(|slot| slot.at < to)).flatten();
+        let slots = std::iter::successors(next(from - Millis(1)), |slot| next(slot.at));
+        slots.take(MOST_FOLLOWED as usize / schedules.len()).count() as u64
+    };
+    schedules.iter().map(count).sum()
 }
 
 fn lane(tx: &mut Tx<'_>, shared: &Shared, workflow: WorkflowView, [from, now, to]: [Time; 3]) -> Result<Lane> {

@@ -9,7 +9,7 @@ use super::site::paused;
 use crate::access::Right;
 use crate::runner::Shared;
 use crate::schedule::{Cause, Schedule, Slots};
-use crate::store::{LedgerRow, Outcome, Status, TriggerRow, Tx, WorkflowRow};
+use crate::store::{LedgerQuery, LedgerRow, Outcome, Status, TriggerRow, Tx, WorkflowRow};
 use crate::time::{Millis, Slot, Time, wall_time};
 use crate::view::{Verdict, Why};
 use crate::{Error, Result, limits};
@@ -36,11 +36,12 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
     let clock = match schedules.first() {
         Some((_, schedule)) => schedule.clock.clone(),
         None => {
-            shared.registry.zones.require(&triggers.first().map_or(tx.settings()?.timezone, |it| it.zone.clone()))?
+            let (site, saved) = (tx.settings()?.timezone, tx.version(id, row.saved)?.definition.0.triggers);
+            shared.registry.zones.require(saved.first().map_or(&site, |it| it.start.zone(&site)))?
         }
     };
     let case = Case { row, schedules, fault, clock, now: tx.now };
-    let (at, wall) = case.time(typed)?;
+    let (at, wall) = case.time(tx, typed)?;
     let (verdict, rest, instance) = case.answer(tx, at)?;
     let (before, after) = (case.last(Time(at.0 - 1))?, case.next(at)?);
     let nearest = match (before, after) {
@@ -88,10 +89,8 @@ impl Case<'_> {
     }
 
     /// A date, or a time without its seconds, stands for its first slot if it has one.
-    fn time(&self, typed: Option<&str>) -> Result<(Time, Option<NaiveDateTime>)> {
-        let Some(text) = typed else {
-            return Ok((self.last(self.now)?.or(self.next(self.now)?).map_or(self.now, |slot| slot.at), None));
-        };
+    fn time(&self, tx: &mut Tx<'_>, typed: Option<&str>) -> Result<(Time, Option<NaiveDateTime>)> {
+        let Some(text) = typed else { return Ok((self.latest(tx)?, None)) };
         let at = Time::parse(text, Some(&self.clock)).map_err(Error::Invalid)?;
         let rest_of_unit = match (Time::parse_end(text, &self.clock).map_err(Error::Invalid)?, wall_time(text)) {
             (end, _) if end > at => end,
@@ -101,8 +100,43 @@ impl Case<'_> {
         let own = self.next(Time(at.0 - 1))?.filter(|slot| slot.at <= rest_of_unit);
         let unlayered =
             self.each(|schedule| schedule.next_unlayered(Time(at.0 - 1)))?.into_iter().map(|slot| slot.at).min();
-        let found = own.map(|slot| slot.at).or(unlayered.filter(|first| *first <= rest_of_unit)).unwrap_or(at);
-        Ok((found, wall_time(text).filter(|_| found == at)))
+        let found = own.map(|slot| slot.at).or(unlayered.filter(|first| *first <= rest_of_unit));
+        let ends = tx.ledger_from(&self.row.id, at, 1)?.pop().into_iter().flat_map(|row| [row.first, Some(row.slot)]);
+        let found = self.or_recorded(found, ends.flatten().find(|end| (at..=rest_of_unit).contains(end)));
+
+        let is_date = rest_of_unit - at > Millis(59_999);
+        match (found, self.usual_time_in_gap(at)?) {
+            (None, Some(wall)) if is_date || wall_time(text) == Some(wall) => {
+                // A start type may put such a slot at the change itself.
+                let at = Time::parse(&wall.to_string(), Some(&self.clock)).map_err(Error::Invalid)?;
+                let is_change = |slot: &Slot| slot.offset != Time(slot.at.0 - 1).on(&self.clock).offset;
+                let moved = self.last(at)?.filter(|slot| is_change(slot) && slot.local().date_naive() == wall.date());
+                Ok((moved.map_or(at, |slot| slot.at), Some(wall)))
+            }
+            _ => Ok((found.unwrap_or(at), wall_time(text).filter(|_| found.is_none_or(|found| found == at)))),
+        }
+    }
+
+    /// The latest slot, wherever it was moved.
+    fn latest(&self, tx: &mut Tx<'_>) -> Result<Time> {
+        let unmoved = self.each(|schedule| schedule.last_unmoved(self.now))?;
+        let latest = unmoved.into_iter().chain(self.last(self.now)?).map(|slot| slot.at).max();
+        let recorded = tx.ledger(&LedgerQuery { workflow: self.row.id.clone(), before: None, limit: 1 })?.pop();
+        let latest = self.or_recorded(latest, recorded.map(|row| row.slot));
+        Ok(latest.or(self.next(self.now)?.map(|slot| slot.at)).unwrap_or(self.now))
+    }
+
+    /// Before the timing in effect was saved, only the ledger knows what the slots were.
+    fn or_recorded(&self, slot: Option<Time>, recorded: Option<Time>) -> Option<Time> {
+        let since = self.schedules.iter().map(|(trigger, _)| trigger.anchor).min();
+        if slot > since { slot } else { recorded.or(slot) }
+    }
+
+    /// The time of day of the slots around it, if a clock change skips that on the day of `at`.
+    fn usual_time_in_gap(&self, at: Time) -> Result<Option<NaiveDateTime>> {
+        let (date, day) = (at.on(&self.clock).local().date_naive(), Millis::seconds(86_400));
+        let around = [self.last(at - day)?, self.next(at + Millis(day.0 / 2))?].into_iter().flatten();
+        Ok(around.map(|slot| date.and_time(slot.local().time())).find(|wall| self.is_in_gap(*wall)))
     }
 
     fn is_in_gap(&self, wall: NaiveDateTime) -> bool {
@@ -118,7 +152,22 @@ impl Case<'_> {
         Ok(self.last(first)?.filter(|slot| slot.at == first))
     }
 
+    /// Of a slot that was moved, it tells what became of it there too.
     fn answer(&self, tx: &mut Tx<'_>, at: Time) -> Result<Answer> {
+        let (verdict, rest, instance) = self.answer_here(tx, at)?;
+        let row = tx.ledger_from(&self.row.id, at, 1)?.pop().filter(|row| row.slot == at && row.cause == Cause::Moved);
+        let recorded = row.and_then(|row| Time::parse(&row.detail?, None).ok());
+        let mut planned = self.schedules.iter().filter_map(|(_, schedule)| schedule.moved(schedule.on_its_clock(at)));
+        match recorded.or(planned.next().map(|slot| slot.at)).filter(|to| verdict == Verdict::Moved && *to <= self.now)
+        {
+            Some(to) => self
+                .answer_here(tx, to)
+                .map(|(_, there, instance)| (verdict, format!("{rest}; that {there}"), instance)),
+            None => Ok((verdict, rest, instance)),
+        }
+    }
+
+    fn answer_here(&self, tx: &mut Tx<'_>, at: Time) -> Result<Answer> {
         let rows = tx.ledger_from(&self.row.id, at, 4 * limits::TRIGGERS)?;
         if let Some(row) = rows.iter().find(|row| row.slot == at && row.outcome != Outcome::Missed) {
             return self.spent(tx, row);
@@ -132,12 +181,21 @@ impl Case<'_> {
         let covers =
             |row: &&LedgerRow| row.first.is_some_and(|first| first <= at) && (is_its_end(row) || is_inside(row));
         if let Some(row) = rows.iter().find(covers) {
-            let verdict = match row.cause {
-                Cause::Disabled => Verdict::Disabled,
-                Cause::Paused => Verdict::Paused,
-                _ => Verdict::Missed,
+            // A stretch has one cause, and a pause may have covered only a part of it.
+            let was_paused = tx.site()?.last_pause().is_some_and(|it| (it.from..=it.to.unwrap_or(0)).contains(&at.0));
+            let (verdict, reason) = match row.cause {
+                Cause::Disabled => (Verdict::Disabled, row.reason()),
+                cause if cause == Cause::Paused || was_paused => (Verdict::Paused, Cause::Paused.reason("")),
+                _ => (Verdict::Missed, row.reason()),
             };
-            return Ok((verdict, format!("was missed: {}", row.reason()), None));
+            return Ok((verdict, format!("was missed: {reason}"), None));
+        }
+        let is_outdated = |row: &&LedgerRow| self.schedules.iter().all(|(trigger, _)| trigger.anchor != row.anchor);
+        let stretch =
+            rows.iter().filter(is_outdated).find_map(|row| Some((row.first_slot().filter(|it| it.at <= at)?, row)));
+        if let Some((first, row)) = stretch {
+            let span = format!("from {first} to {}, whose slots an earlier timing missed", row.last_slot());
+            return Ok((Verdict::Missed, format!("is in the stretch {span}: {}", row.reason()), None));
         }
         let (verdict, rest) = match owner {
             Some((trigger, _)) => self.unspent(tx, trigger, at)?,
@@ -156,6 +214,7 @@ impl Case<'_> {
                 };
                 let fate = match tx.some_instances(vec![id])?.pop() {
                     None => "is no longer kept".into(),
+                    Some(it) if !tx.sees(Some(&it.tenant)) => "is another tenant's".into(),
                     Some(it) if it.status == Status::Queued && it.not_before > self.now => {
                         format!("waits out its jitter until {}", it.not_before.on(&self.clock))
                     }

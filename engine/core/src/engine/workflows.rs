@@ -94,7 +94,7 @@ impl Engine {
                 return Err(Error::Files(refused));
             }
             for batch in files.chunks(BATCH) {
-                saved.extend(catalog::save(tx, &shared.registry, batch)?);
+                saved.extend(catalog::save(tx, &shared.registry, batch, request.base_version.is_some())?);
                 progress(saved.len());
             }
             Ok(saved)
@@ -168,7 +168,13 @@ impl Engine {
                     return Err(Error::Forbidden(format!("every tenant shares `{id}`, and the key is bound to one")));
                 }
                 change(tx, editor, entry)?;
-                Ok(WorkflowView::new(entry.row.clone(), &entry.triggers, &shared.registry, tx.now))
+                Ok(WorkflowView::new(
+                    entry.row.clone(),
+                    &entry.triggers,
+                    &shared.registry,
+                    tx.now,
+                    tx.site()?.is_paused(),
+                ))
             })
         });
         edit.await
@@ -223,7 +229,7 @@ pub(super) fn list(tx: &mut Tx<'_>, shared: &Shared, query: &WorkflowQuery) -> R
 }
 
 fn views(tx: &mut Tx<'_>, shared: &Shared, rows: Vec<WorkflowRow>) -> Result<Vec<WorkflowView>> {
-    let now = tx.now;
-    let view = |Entry { row, triggers }| WorkflowView::new(row, &triggers, &shared.registry, now);
+    let (now, is_paused) = (tx.now, tx.site()?.is_paused());
+    let view = |Entry { row, triggers }| WorkflowView::new(row, &triggers, &shared.registry, now, is_paused);
     Ok(Entry::load(tx, rows)?.into_iter().map(view).collect())
 }

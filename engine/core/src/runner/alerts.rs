@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Admission, Lineage, NewInstance, Shared};
 use crate::Result;
 use crate::source::one_line;
-use crate::store::{InstanceRow, Origin, Tx};
+use crate::store::{DisabledBy, InstanceRow, Origin, Tx};
 use crate::time::Slot;
 use crate::workflow::{DEFAULT_TENANT, Incident};
 
@@ -56,11 +56,17 @@ pub fn raise(tx: &mut Tx<'_>, shared: &Shared, troubles: Vec<Trouble>) -> Result
     let time = tx.now.on(&shared.registry.zones.require(&settings.timezone)?);
     for (Trouble { incident, workflow, tenant, slot, first_slot, reason, lineage }, row, target) in wanted {
         let tenant = tenant.or_else(|| row.tenant.clone()).unwrap_or_else(|| DEFAULT_TENANT.into());
-        let message = match (incident, lineage.parent) {
-            (Incident::Late, _) => format!("{workflow} is late: {reason}"),
-            (_, Some(instance)) => format!("{workflow} #{instance} {incident}: {reason}"),
-            (_, None) => format!("a slot of {workflow} was not started: {reason}"),
+        let slots = match (first_slot.filter(|first| Some(*first) != slot), slot) {
+            (Some(first), Some(last)) => format!(" (slots {first} to {last})"),
+            (_, slot) => slot.map(|slot| format!(" (slot {slot})")).unwrap_or_default(),
         };
+        let message = match (incident, lineage.parent) {
+            (Incident::Late, _) => format!("{workflow} is late{slots}: {reason}"),
+            (_, Some(instance)) => format!("{workflow} #{instance} {incident}{slots}: {reason}"),
+            (_, None) => format!("{workflow} was not started{slots}: {reason}"),
+        };
+        let stop = row.note.as_ref().filter(|_| row.disabled_by == Some(DisabledBy::Failures));
+        let message = message + &stop.map(|note| format!("; it is disabled after {note}")).unwrap_or_default();
         let facts = [
             ("event", json!(incident)),
             ("workflow", json!(workflow)),

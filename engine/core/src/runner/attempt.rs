@@ -52,8 +52,9 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
     if lease.recovering {
         let (workflow, node) = (&lease.workflow, &definition.workflow.nodes[key.node].id);
         tracing::warn!(workflow, instance = key.instance, "step `{node}` was interrupted: its engine died or stalled");
-        if let Some(step) = step {
-            step.recover(&job.idempotency_key, lease.trace.as_ref().map(|trace| &trace.0)).await;
+        let trace = lease.trace.as_ref().map(|trace| &trace.0);
+        if let Some(step) = step.filter(|_| trace.is_none_or(|trace| trace != crate::store::COPIED)) {
+            step.recover(&job.idempotency_key, trace).await;
         }
         return Finished { key, end: End::Interrupted("its engine died or stalled"), output: None };
     }

@@ -52,8 +52,9 @@ impl Writes {
         tx.update(&std::mem::take(&mut self.ends))?;
         tx.update(&std::mem::take(&mut self.outputs))?;
         super::release_held(tx, std::mem::take(&mut self.freed))?;
-        super::raise(tx, shared, std::mem::take(&mut self.troubles))?;
-        streaks::count(tx, shared, std::mem::take(&mut self.verdicts))
+        // First, so that an alert can say that its failure has disabled the workflow.
+        streaks::count(tx, shared, std::mem::take(&mut self.verdicts))?;
+        super::raise(tx, shared, std::mem::take(&mut self.troubles))
     }
 }
 
@@ -180,7 +181,8 @@ impl<'a, 't> Instance<'a, 't> {
             let has_failed = status == Status::Failed;
             let failure = error.clone().filter(|_| has_failed);
             writes.troubles.extend(failure.and_then(|error| Trouble::of(Incident::Failed, &row, error)));
-            writes.verdicts.extend(workflow.pause_after.filter(|_| status != Status::Cancelled).map(|pause_after| {
+            let counts = status != Status::Cancelled && row.backfill == 0;
+            writes.verdicts.extend(workflow.pause_after.filter(|_| counts).map(|pause_after| {
                 let (workflow, tenant) = (row.workflow.clone(), row.tenant.clone());
                 Verdict { workflow, tenant, instance: row.id, has_failed, pause_after }
             }));

@@ -77,9 +77,14 @@ impl Reader<'_, '_> {
     }
 
     fn previous(&mut self) -> Result<Value> {
-        let pruned = self.tx.pruned_success(&self.row.workflow, &self.row.tenant)?;
-        let successes = self.tx.completed_before(self.row)?.map(SuccessRow::from).into_iter().chain(pruned);
-        let success = successes.filter(|it| it.instance < self.row.id).max_by_key(|it| it.instance);
+        // A backfill's instances are made out of order, so they count by their slots alone.
+        let (row, is_backfill) = (self.row, self.row.backfill > 0);
+        let made_before = if is_backfill { None } else { self.tx.completed_before(row)? };
+        let kept = made_before.into_iter().chain(self.tx.completed_for_earlier_slot(row)?).map(SuccessRow::from);
+        let is_earlier =
+            |it: &SuccessRow| it.rank().0 < row.slot_or_start().at || (!is_backfill && it.instance < row.id);
+        let pruned = self.tx.pruned_success(&row.workflow, &row.tenant)?.filter(is_earlier);
+        let success = kept.chain(pruned).max_by_key(SuccessRow::rank);
         let success = success.map(|it| json!({"slot": it.slot, "result": it.result.map(|result| result.0)}));
         Ok(json!({"slot": self.row.previous_slot, "success": success}))
     }

@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 
 use chrono::{DateTime, NaiveDateTime, Utc};
+use downbeat_plugin_api::host::END_OF_TIME;
 use downbeat_plugin_api::{ClockRules, WallTimes, Zone};
 
 use super::{Day, Slots, WorkingDays};
@@ -34,6 +35,11 @@ struct Run {
 
 fn utc(at: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_millis(at).unwrap_or_default()
+}
+
+/// A span can have an open end, which is on no day.
+fn within_time(at: Time) -> Time {
+    Time(at.0.clamp(-1, END_OF_TIME))
 }
 
 impl Calendar<'_> {
@@ -144,6 +150,7 @@ impl Calendar<'_> {
 /// A clock change can push a slot over midnight, so each search also looks at the days beside its answer.
 impl Slots for Calendar<'_> {
     fn last(&self, after: Time, until: Time) -> Answer<Slot> {
+        let (after, until) = (within_time(after), within_time(until));
         let (mut day, mut best) = (self.day(until) + 1, None);
         for _ in 0..PATIENCE {
             let (working, earliest) = (self.days.on_or_before(day), self.day(best.map_or(after, Time)) - 1);
@@ -159,6 +166,7 @@ impl Slots for Calendar<'_> {
     }
 
     fn next(&self, after: Time) -> Answer<Slot> {
+        let after = within_time(after);
         let (mut day, mut best) = (self.day(after) - 1, None);
         for _ in 0..PATIENCE {
             let working = self.days.on_or_after(day);

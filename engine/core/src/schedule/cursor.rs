@@ -20,6 +20,7 @@ words! {
         Late = "late",
         Down = "down",
         Changed = "changed",
+        Overtaken = "overtaken",
         Disabled = "disabled",
         Deleted = "deleted",
         Mode = "mode",
@@ -42,6 +43,7 @@ impl Cause {
             Self::Late => format!("no drain ran within the grace of {detail}"),
             Self::Down => "it was due before the engine came up, and `on_missed` is `skip`".into(),
             Self::Changed => "the schedule changed before a drain ran".into(),
+            Self::Overtaken => "a change of the working days moved it into the past".into(),
             Self::Disabled => "the workflow was disabled".into(),
             Self::Deleted => "the workflow was deleted before a drain ran".into(),
             Self::Mode => "the versioning mode changed, and this schedule counts from the drain after that".into(),
@@ -124,6 +126,11 @@ impl Cursor {
         let Some(to) = slots.last(self.at, until)? else { return Ok(None) };
         let from = slots.next(self.at)?.filter(|from| from.at < to.at).unwrap_or(to);
         Ok(Some(Missed { from, to, cause }))
+    }
+
+    /// Just before the first slot that is due, if one is, so that no slot before that one can start.
+    pub fn at_first_due(self, slots: &dyn Slots, now: Time) -> Result<Option<Self>, String> {
+        Ok(slots.next(self.at)?.filter(|slot| slot.at <= now).map(|slot| Self { at: slot.at - TICK, ..self }))
     }
 
     /// Where it goes when the clock has gone back, or `None` if it stays.

@@ -78,6 +78,7 @@ proptest! {
         let last = |after, until| calendar.last(Time(after), Time(until)).unwrap().map(|slot| slot.at.0);
         let back: Vec<_> = std::iter::successors(last(0, at(100 * 1440)), |slot| last(0, slot - 1)).collect();
         prop_assert_eq!(back, model.keys().rev().copied().collect::<Vec<_>>());
+        prop_assert_eq!([last(0, i64::MIN), last(i64::MIN, i64::MAX)], [None, model.keys().last().copied()]);
         for (after, until) in spans.iter().map(|(after, until, nudge)| (at(*after) + nudge, at(*until) - nudge)) {
             prop_assert_eq!(last(after, until), model.keys().copied().rfind(|slot| after < *slot && *slot <= until));
             let next = calendar.next(Time(after)).unwrap().map(|slot| slot.at.0);

@@ -15,7 +15,7 @@ use downbeat_plugin_api::Zone;
 use downbeat_plugin_api::host::{self, ParseError};
 
 pub use cursor::{Cause, Cursor, Missed, Plan, Policy, Slots};
-pub use working_days::{Day, Otherwise, WorkingDays, date_of, day_of};
+pub use working_days::{Day, HolidayFiles, Otherwise, WorkingDays, date_of, day_of};
 
 use crate::registry::{Plugin, Registry};
 use crate::source::digest;
@@ -24,6 +24,9 @@ use crate::time::{Millis, Slot, Time};
 use crate::workflow::{Data, Start};
 use bounds::Bounded;
 use calendar::Calendar;
+
+/// How many slots back an edit of the working days is checked.
+const MOST_OVERTAKEN: usize = 100;
 
 /// A trigger's slots: the plugin's, within its bounds, on its working days. An error is one line that names the plugin.
 pub struct Schedule {
@@ -95,14 +98,13 @@ impl Schedule {
     }
 
     pub fn due(&self, workflow: &str, slot: Slot) -> Result<DueSlot, String> {
-        let sources = self.calendar().map_or(Ok(vec![slot]), |calendar| calendar.sources(slot))?;
         let delay = match self.jitter {
             Some(most) => {
                 jitter(workflow, slot.at, self.next(slot.at)?.map_or(most, |next| most.min(next.at - slot.at)))
             }
             None => Millis(0),
         };
-        Ok(DueSlot { slot, sources, previous: self.before(slot.at)?, delay })
+        Ok(DueSlot { slot, sources: self.sources(slot)?, previous: self.before(slot.at)?, delay })
     }
 
     pub fn before(&self, at: Time) -> Result<Option<Slot>, String> {
@@ -116,6 +118,52 @@ impl Schedule {
 
     pub fn next_unlayered(&self, after: Time) -> Result<Option<Slot>, String> {
         self.bounded.inner.next(after)
+    }
+
+    /// The latest slot within the bounds, before any move.
+    pub fn last_unmoved(&self, until: Time) -> Result<Option<Slot>, String> {
+        self.bounded.last(Time(-1), until)
+    }
+
+    /// Its slots up to `cursor` that other working days, those of `old`, had put after it. Latest first.
+    pub fn overtaken(&self, old: &Self, cursor: Time) -> Result<Vec<Slot>, String> {
+        let yesterday = day_of(self.on_its_clock(cursor).local().date_naive()) - 1;
+        let calendars = [&self.working_days, &old.working_days].into_iter().flatten();
+        let earliest = calendars.map(|days| days.on_or_before(yesterday)).min().unwrap_or(yesterday);
+        let (after, mut until) = (Time(i64::from(earliest - 1).max(0) * 86_400_000), cursor);
+        let mut overtaken = Vec::new();
+        for _ in 0..MOST_OVERTAKEN {
+            let Some(slot) = self.last(after, until)? else { break };
+            let mut targets = Vec::new();
+            for source in self.sources(slot)? {
+                targets.extend(old.bounded.has(source.at)?.then(|| old.moved(source)).flatten());
+            }
+            overtaken.extend((targets.iter().map(|target| target.at).min() > Some(cursor)).then_some(slot));
+            until = slot.at - Millis(1);
+        }
+        Ok(overtaken)
+    }
+
+    /// The first slot in the coming year that starts only because a clock change shifted it on a day off, and the
+    /// slot that it would have been one with.
+    pub fn doubled_by_gap(&self, now: Time) -> Result<Option<(Slot, Slot)>, String> {
+        let changes = self.clock.clock_changes(now.utc(), (now + Millis::seconds(366 * 86_400)).utc());
+        for change in self.calendar().is_some().then_some(changes).into_iter().flatten() {
+            let (before, change) = (Time(change.timestamp_millis() - 1), Time(change.timestamp_millis()));
+            let gap = Millis::seconds((change.on(&self.clock).offset - before.on(&self.clock).offset).into());
+            let shifted = self.bounded.next(before)?.filter(|slot| slot.at < change + gap);
+            let Some(moved) = shifted.and_then(|slot| self.moved(slot).filter(|moved| moved.at != slot.at)) else {
+                continue;
+            };
+            if self.sources(moved)?.len() == 1 && self.has(moved.at - gap)? {
+                return Ok(Some((moved, self.on_its_clock(moved.at - gap))));
+            }
+        }
+        Ok(None)
+    }
+
+    fn sources(&self, slot: Slot) -> Result<Vec<Slot>, String> {
+        self.calendar().map_or(Ok(vec![slot]), |calendar| calendar.sources(slot))
     }
 
     /// Where the working days put a slot of the plugin's. `None` if they drop it.
@@ -175,7 +223,9 @@ fn values(plugin: &Plugin, start: &Start) -> Result<Data, ParseError> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {
     None,
-    /// Only in settings that leave the slots as they are.
+    /// Only in what its holiday files hold.
+    Holidays,
+    /// Only in settings that leave the timing as it is.
     Settings,
     Timing,
 }
@@ -189,11 +239,17 @@ pub fn difference(registry: &Registry, old: &Start, new: &Start, site_zone: &str
         defaulted(old).is_some_and(|old| Some(old) == defaulted(new))
             || identity(old).is_some_and(|old| Some(old) == identity(new))
     };
+    let but_for_days = Start { settings: new.settings.clone(), working_days: new.working_days.clone(), ..old.clone() };
     if old.kind != new.kind || old.zone(site_zone) != zone || (old.settings != new.settings && !is_spelled_otherwise())
     {
         Difference::Timing
-    } else if (Start { settings: new.settings.clone(), ..old.clone() }) == *new {
+    } else if but_for_days != *new {
+        Difference::Settings
+    } else if old.working_days == new.working_days {
         Difference::None
+    } else if old.working_days.as_ref().zip(new.working_days.as_ref()).is_some_and(|(old, new)| old.is_written_as(new))
+    {
+        Difference::Holidays
     } else {
         Difference::Settings
     }

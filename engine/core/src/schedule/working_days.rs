@@ -31,6 +31,17 @@ pub struct WorkingDays {
     /// Sorted and apart, both ends included.
     off: Vec<(Day, Day)>,
     pub otherwise: Otherwise,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holidays: Option<HolidayFiles>,
+}
+
+/// What is known of the files that some of the days off came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HolidayFiles {
+    /// A digest of their names and of `except`. While it stays, only the files' contents have changed.
+    pub written: String,
+    /// The last day that all of them cover.
+    pub last: Day,
 }
 
 impl WorkingDays {
@@ -41,7 +52,14 @@ impl WorkingDays {
             earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
             touches
         });
-        Self { weekdays, off, otherwise }
+        Self { weekdays, off, otherwise, holidays: None }
+    }
+
+    /// Whether it is written as the other is, and differs at most in what its holiday files hold.
+    pub fn is_written_as(&self, other: &Self) -> bool {
+        let written =
+            |days: &Self| days.holidays.as_ref().map(|it| (it.written.clone(), days.weekdays, days.otherwise));
+        written(self).is_some_and(|own| Some(own) == written(other))
     }
 
     /// The days off around `day` that can be leapt at once, or `None` if it is a working day.

@@ -66,7 +66,11 @@ impl<'a> Setting<'a> {
     }
 
     pub fn duration(&self, findings: &mut Findings) -> Option<Millis> {
-        self.read("a duration with its unit, such as `30s`, `10m`, `1h30m` or `2d`", findings, Millis::parse)
+        self.read(
+            "a duration above zero, with its unit, such as `30s`, `10m`, `1h30m` or `2d`",
+            findings,
+            Millis::parse,
+        )
     }
 
     /// One of `choices`, written in any letter case and with `_` for `-`.
@@ -139,6 +143,11 @@ impl<'a> Fields<'a> {
             findings.error(self.span_of(name), format!("`{name}` is missing"));
         }
         self.get(name)
+    }
+
+    /// Whether the key is there with no value.
+    pub fn is_empty(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| entry.name == name && entry.tree.shape == Shape::Null)
     }
 
     pub fn is_mistyped(&self, name: &str) -> bool {

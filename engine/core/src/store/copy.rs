@@ -2,10 +2,15 @@
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::database::{Access, Change, Connection};
 use super::tx::BATCH_BYTES;
 use super::{BATCH, Cell, Store, TABLES, Table, Tx, database_at};
 use crate::{Error, Result};
+
+/// The trace of a lease in a copy. The step's processes belong to the original, which may be live.
+pub const COPIED: &str = "copied";
 
 impl Store {
     /// Gives the other store's name, and how many rows each table has. `progress` gets the rows done, and all there are.
@@ -23,6 +28,7 @@ impl Store {
             if other.exists()? {
                 return Err(taken());
             }
+            other.make_private()?;
             let mut target = other.connect()?;
             target.begin(Access::Write)?;
             if !target.migrate()? {
@@ -37,6 +43,7 @@ impl Store {
                     progress(done, all);
                 })?;
             }
+            target.execute("UPDATE leases SET trace = ?1", &[Cell::Text(json!(COPIED).to_string())])?;
             target.commit(true)?;
             Ok((other.name(), TABLES.iter().map(|table| table.name).zip(counts).collect()))
         });

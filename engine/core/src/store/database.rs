@@ -40,6 +40,11 @@ pub trait Database: Send + Sync {
     fn exists(&self) -> Result<bool>;
 
     /// Opens a connection, and makes the place for a store if there is none.
+    /// Sees to it that a store that is about to be made can be read by its owner alone.
+    fn make_private(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn connect(&self) -> Result<Box<dyn Connection>>;
 
     /// How many connections may read beside the one that writes.

@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use tokio::sync::{Semaphore, watch};
 
+pub use copy::COPIED;
 use database::{Access, Connection, Database};
 pub use database::{Guard, Presence};
 use postgres::Postgres;

@@ -54,6 +54,8 @@ pub struct Backfill {
     pub slots: Vec<ComingSlot>,
     /// How many were.
     pub spent: u64,
+    /// The instances of spent slots that have failed. Only a retry runs them again.
+    pub failed: Vec<i64>,
     /// Those that it started. A dry run starts none.
     pub instances: Vec<i64>,
 }
@@ -104,6 +106,8 @@ pub struct Timeline {
     /// For each of equal parts of the span: the slots spent in it, and the schedules whose next slot is in it. Empty
     /// for a caller with a tenant.
     pub load: Vec<(u64, u64)>,
+    /// On a large site, only each schedule's next slot counts as coming.
+    pub counts_only_next: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::registry::Registry;
-use crate::schedule::{Schedule, Slots};
+use crate::schedule::{Schedule, Slots, WorkingDays, date_of};
 use crate::store::{DisabledBy, TriggerRow, WorkflowRow};
 use crate::time::{Slot, Time};
 use crate::workflow::{Condition, Workflow, has_slots};
@@ -26,14 +26,20 @@ pub struct WorkflowView {
     pub published: Option<i64>,
     /// Its watched file is gone.
     pub suspended: bool,
-    /// The file that it was last applied from. Empty if it never was.
-    pub file: String,
+    /// The file that it was last applied from.
+    pub file: Option<String>,
     /// Why it does not start as `starts` says.
     pub notes: Vec<String>,
 }
 
 impl WorkflowView {
-    pub(crate) fn new(row: WorkflowRow, triggers: &[TriggerRow], registry: &Registry, now: Time) -> Self {
+    pub(crate) fn new(
+        row: WorkflowRow,
+        triggers: &[TriggerRow],
+        registry: &Registry,
+        now: Time,
+        is_paused: bool,
+    ) -> Self {
         let mut notes = Vec::new();
         notes.extend(row.disabled_by.map(|by| match (by, &row.note) {
             (DisabledBy::Failures, Some(note)) => format!("disabled after {note}"),
@@ -42,6 +48,7 @@ impl WorkflowView {
         }));
         notes.extend(row.suspended.then(|| "suspended: its file is gone, or has another id".into()));
         match row.published {
+            None if row.deleted => notes.push("deleted".into()),
             None => notes.push(format!("never published, so it starts nothing until `downbeat publish {}`", row.id)),
             Some(published) if published != row.saved => {
                 notes.push(format!("version {published} is the published one"))
@@ -62,6 +69,13 @@ impl WorkflowView {
         if notes.is_empty() && slots.is_empty() && !triggers.is_empty() {
             notes.push("ended: no slot ahead".into());
         }
+        let has_run_out =
+            |days: &WorkingDays| days.holidays.as_ref().is_some_and(|it| date_of(it.last) < now.utc().date_naive());
+        if !slots.is_empty() {
+            let mut calendars = triggers.iter().filter_map(|trigger| trigger.start.0.working_days.as_ref());
+            notes.extend(calendars.any(has_run_out).then(|| "its holiday file has run out".into()));
+            notes.extend(is_paused.then(|| "the site is paused".into()));
+        }
         let mut seen = std::collections::HashSet::new();
         notes.retain(|note: &String| seen.insert(note.clone()));
         Self {
@@ -75,7 +89,7 @@ impl WorkflowView {
             version: row.saved,
             published: row.published,
             suspended: row.suspended,
-            file: row.file,
+            file: Some(row.file).filter(|file| !file.is_empty()),
             notes,
         }
     }

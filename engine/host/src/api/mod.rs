@@ -17,7 +17,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::server::App;
-use problem::Problem;
+pub use problem::Problem;
 use request::Caller;
 
 type Answer<T> = Result<Json<T>, Problem>;

@@ -132,6 +132,14 @@ fn fields<'a>(
     };
     let schedule = (0..count).map(|_| word()).collect::<Vec<_>>().join(" ");
     let user = has_users.then(word);
+    // Cronie and the BSDs take these before the command.
+    while let Some((flag @ ("-n" | "-q" | "-s"), after)) = rest.split_once(char::is_whitespace) {
+        let help =
+            if flag == "-s" { "set `overlap: skip` in its start node" } else { "it is about cron's mail and log" };
+        findings.warning(span, format!("`{flag}` is not carried over")).help(help);
+        rest = after.trim_start();
+    }
+    let is_field = |word: &str| word.chars().all(|c| c.is_ascii_digit() || "*/,-?".contains(c));
     if schedule.eq_ignore_ascii_case("@reboot") {
         let help = "a schedule names times; keep this entry in cron, or make it a service";
         findings.warning(span, "`@reboot` is not carried over").help(help);
@@ -140,6 +148,9 @@ fn fields<'a>(
         findings
             .error(span, "not imported: this is neither an entry nor a variable")
             .help(format!("an entry has {parts}"));
+    } else if user.or(rest.split_whitespace().next()).is_some_and(|word| is_field(word) && !word.starts_with('/')) {
+        let help = "cron has five; for seconds, use `interval_start` or `scheduled_start`";
+        findings.error(span, "not imported: this has a sixth time field").help(help);
     } else {
         if user.is_none() && rest.split_whitespace().next() == Some("root") {
             findings.warning(span, "the command begins with `root`").help("if that is a user, import with `--system`");

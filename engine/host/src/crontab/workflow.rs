@@ -8,7 +8,12 @@ use downbeat_core::workflow::yaml_text;
 use super::Entry;
 
 /// They only run what follows them, so they make a poor name.
-const WRAPPERS: [&str; 22] = [
+const WRAPPERS: &[&str] = &[
+    "!",
+    "do",
+    "else",
+    "if",
+    "then",
     "bash",
     "chronic",
     "command",
@@ -33,7 +38,7 @@ const WRAPPERS: [&str; 22] = [
     "{",
 ];
 /// They prepare for the command after them.
-const PRELUDES: [&str; 7] = [".", "[", "cd", "export", "sleep", "source", "test"];
+const PRELUDES: &[&str] = &[".", "[", "[[", "for", "cd", "export", "sleep", "source", "test"];
 
 /// After the program that does the work.
 pub fn name(command: &str) -> String {

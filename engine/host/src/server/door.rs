@@ -47,7 +47,7 @@ impl Door {
 
     /// Gives the token of a link that signs in once, if there is no key to sign in with.
     pub async fn invite(&self) -> Result<Option<String>> {
-        if self.engine.keys().await?.iter().any(|key| key.revoked_at.is_none()) {
+        if self.has_key().await? {
             return Ok(None);
         }
         let token = secret()?;
@@ -55,9 +55,14 @@ impl Door {
         Ok(Some(token))
     }
 
-    pub fn by_invitation(&self, token: &str, peer: Peer) -> Result<Engine, Turned> {
-        let mut state = self.state();
-        state.limit(peer)?;
+    async fn has_key(&self) -> Result<bool> {
+        Ok(self.engine.keys().await?.iter().any(|key| key.revoked_at.is_none()))
+    }
+
+    pub async fn by_invitation(&self, token: &str, peer: Peer) -> Result<Engine, Turned> {
+        self.state().limit(peer)?;
+        let (has_key, mut state) = (self.has_key().await.map_err(Turned::Failed)?, self.state());
+        state.invitation.take_if(|_| has_key);
         let taken = state.invitation.take_if(|(known, made)| *known == digest([token]) && made.elapsed() < INVITATION);
         taken.map(|_| self.engine.clone()).ok_or_else(|| state.fail(peer))
     }

@@ -30,6 +30,7 @@ const CONNECTIONS: usize = 256;
 /// For a request's head to arrive, which also bounds how long a connection may idle.
 const HEAD_PATIENCE: Duration = Duration::from_secs(15);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(120);
+const READ_PATIENCE: Duration = Duration::from_secs(20);
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -108,8 +109,13 @@ pub async fn serve(app: App, listener: TcpListener, shutdown: Shutdown) {
 }
 
 async fn frame(request: Request, next: Next) -> Response {
-    let answer = tokio::time::timeout(REQUEST_PATIENCE, next.run(request)).await;
-    let mut answer = answer.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response());
+    // A read has no body to wait for, so only the store can hold it up.
+    let (patience, status, detail) = match request.method().is_safe() {
+        true => (READ_PATIENCE, StatusCode::SERVICE_UNAVAILABLE, "the store does not answer"),
+        false => (REQUEST_PATIENCE, StatusCode::REQUEST_TIMEOUT, "this took too long, and may yet take effect"),
+    };
+    let answer = tokio::time::timeout(patience, next.run(request)).await;
+    let mut answer = answer.unwrap_or_else(|_| crate::api::Problem::new(status, detail).into_response());
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

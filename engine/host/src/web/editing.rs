@@ -2,7 +2,7 @@
 
 use axum::extract::{Path, Query, State};
 use downbeat_core::access::Right;
-use downbeat_core::source::{Report, Source};
+use downbeat_core::source::{Report, Severity, Source};
 use downbeat_core::workflow::{StartNode, yaml_text};
 use downbeat_core::{Engine, Error, Result, SaveRequest};
 use serde_json::{Value, json};
@@ -79,10 +79,24 @@ pub async fn save_source(State(app): State<App>, Path(id): Path<String>, Posted(
     match async { engine.save(&id, engine.source(&id, text, None).await?, request).await }.await {
         Ok((_, warnings)) => see_workflow(&id, if warnings.findings.is_empty() { "" } else { "/source" }),
         Err(error) => {
-            let values = json!({"form": form, "findings": findings(&error, text)});
+            let (error, base) = rebased(engine, &id, error, request.base_version).await?;
+            let mut values = json!({"form": form, "findings": findings(&error, text)});
+            values["form"]["base"] = json!(base);
             visitor.refused(&error, "source", visitor.about(&app, &id, values).await?.1).await
         }
     }
+}
+
+/// After a stale save, the form is based on the latest version, so that it can be sent again on purpose.
+async fn rebased(engine: &Engine, id: &str, error: Error, base: Option<i64>) -> Result<(Error, Option<i64>)> {
+    let latest = engine.workflow(id).await?.version;
+    if !matches!(error, Error::Conflict(_)) || base.is_none_or(|base| base == latest) {
+        return Ok((error, base));
+    }
+    let said = format!(
+        "someone has saved version {latest} meanwhile; look at it under Versions, or save again to put this over it"
+    );
+    Ok((Error::Conflict(said), Some(latest)))
 }
 
 /// The form for a version, and that version's source. `None` if it can only be edited as source.
@@ -93,7 +107,7 @@ async fn form_of(
     kind: Option<String>,
 ) -> Result<Option<(Form, String)>> {
     let (text, is_yaml) = (engine.export(id, version).await?, engine.graph(id, version).await?.format == "yaml");
-    let node = StartNode::of(&text, engine.registry()).filter(|_| is_yaml);
+    let node = StartNode::of(&text, engine.registry()).filter(|node| is_yaml && node.can_be_changed_in(&text));
     node.map(|node| Ok((Form::new(node, kind, engine.registry())?, text))).transpose()
 }
 
@@ -147,15 +161,13 @@ pub async fn save_settings(State(app): State<App>, Path(id): Path<String>, Poste
     let Err(error) = async { engine.save(&id, edited(engine, &id, &typed).await?, request).await }.await else {
         return see_workflow(&id, "");
     };
+    let (error, base) = rebased(engine, &id, error, base_version).await?;
     let form = form_of(engine, &id, base_version, typed.given("type")).await?.map(|(form, _)| form.show(Some(&typed)));
     let outlook = outlook(engine, edited(engine, &id, &typed).await).await;
-    let values =
-        json!({"types": start_types(engine.registry()), "form": form, "base": base_version, "outlook": outlook});
+    let values = json!({"types": start_types(engine.registry()), "form": form, "base": base, "outlook": outlook});
     // Lines and columns mean nothing in a form.
-    let error = if let Error::Files(_) = error {
-        Error::Invalid("nothing was saved; see what is marked".into())
-    } else {
-        error
-    };
+    let reports = if let Error::Files(reports) = &error { &reports[..] } else { &[] };
+    let first = reports.iter().flat_map(Report::located).find(|it| it.severity == Severity::Error);
+    let error = first.map(|it| Error::Invalid(format!("nothing was saved: {}", it.message))).unwrap_or(error);
     visitor.refused(&error, "settings", visitor.about(&app, &id, values).await?.1).await
 }

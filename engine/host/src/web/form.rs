@@ -12,6 +12,10 @@ const USUAL: [&str; 3] = ["timezone", "unique", "slot_variable"];
 /// Before each setting's name, so that none can be taken for one of the form's own fields.
 const PREFIX: &str = "config.";
 
+/// It acts even with nothing in it, so the form shows its usual weekdays.
+const WORKING_DAYS: &str = "working_days";
+const WEEKDAYS: &str = "working_days.weekdays";
+
 pub fn start_types(registry: &Registry) -> Vec<Value> {
     let plugins = registry.plugins().map(|(id, plugin)| (id, &*plugin.start_type.declaration.label));
     let all = [(PLAIN_START, "Start")].into_iter().chain(plugins).chain([(EVENT_START, "Start on an event")]);
@@ -55,6 +59,9 @@ impl Form {
         let accepted = field.accept(written).ok().flatten();
         match (field.kind, written) {
             (Kind::Boolean, _) => if accepted == Some(true.into()) { "true" } else { "" }.into(),
+            (_, None) if field.name == WEEKDAYS && self.node.config.get(WORKING_DAYS).is_some_and(is_on) => {
+                "mon-fri".into()
+            }
             (_, None) => String::new(),
             (Kind::Choice, _) => accepted.as_ref().map(item).unwrap_or_default(),
             (_, Some(Value::Array(items))) => {
@@ -96,8 +103,16 @@ impl Form {
             };
             set(&mut node.config, &field.name, value);
         }
+        // Its last other setting may have been cleared.
+        if typed.given(&format!("{PREFIX}{WEEKDAYS}")).is_some() {
+            node.config.entry(WORKING_DAYS).or_insert("true".into());
+        }
         node
     }
+}
+
+fn is_on(setting: &Value) -> bool {
+    !setting.as_str().is_some_and(|text| text.eq_ignore_ascii_case("false"))
 }
 
 fn set(config: &mut Data, name: &str, value: Option<Value>) {

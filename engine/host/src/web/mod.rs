@@ -13,7 +13,7 @@ mod workflows;
 
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use axum::middleware::from_fn;
+use axum::middleware::{from_fn, map_response};
 use axum::routing::{get, post};
 
 use crate::server::App;
@@ -44,6 +44,7 @@ pub fn routes() -> Router<App> {
         .route("/timeline", get(timeline::show))
         .route("/status", get(site::status).post(site::pause))
         .fallback(page::not_found)
+        .layer(map_response(page::dress_refusal))
         .layer(from_fn(session::refuse_other_sites));
     ASSETS.into_iter().fold(pages, |pages, (path, kind, text)| {
         // Pages name an asset with its digest, so it can be kept for good.

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use chrono::DateTime;
 use downbeat_core::Error;
@@ -16,7 +17,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::session::Visitor;
-use crate::server::{status_of, told};
+use crate::server::{BODY_BYTES, status_of, told};
 
 macro_rules! templates {
     ($($name:literal),* $(,)?) => { [$((concat!($name, ".html"), include_str!(concat!("templates/", $name, ".html")))),*] };
@@ -82,6 +83,17 @@ impl IntoResponse for Trouble {
 
 pub async fn not_found() -> Trouble {
     Trouble::new(StatusCode::NOT_FOUND, "there is no such page")
+}
+
+/// The framework turns down what it cannot read with a line of its own.
+pub async fn dress_refusal(answer: Response) -> Response {
+    let is_bare = answer.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let message = match answer.status() {
+        StatusCode::PAYLOAD_TOO_LARGE if is_bare => format!("a form holds at most {} MiB", BODY_BYTES >> 20),
+        status if is_bare && status.is_client_error() => "this address or form cannot be read".into(),
+        _ => return answer,
+    };
+    Trouble::new(answer.status(), &message).into_response()
 }
 
 pub fn render(template: &str, values: Value, functions: Vec<(&str, Shown)>) -> Response {

@@ -116,7 +116,7 @@ pub async fn sign_in_page(
     Query(query): Query<Fields>,
 ) -> Response {
     match query.given("token") {
-        Some(token) => enter(app.door.by_invitation(&token, peer), &query, &headers).await,
+        Some(token) => enter(app.door.by_invitation(&token, peer).await, &query, &headers).await,
         None => render("sign-in", json!({"next": query.text("next")}), Vec::new()),
     }
 }

@@ -48,6 +48,7 @@ pub async fn show(visitor: Visitor, Query(query): Query<Fields>) -> Page {
         "spans": SPANS.map(|(name, ..)| name),
         "ticks": ticks.collect::<Vec<_>>(),
         "busiest": busiest,
+        "counts_only_next": timeline.counts_only_next,
         "load": load.collect::<Vec<_>>(),
         "lanes": timeline.lanes.items.iter().map(|it| lane(it, &place)).collect::<Vec<_>>(),
         "next": timeline.lanes.next,

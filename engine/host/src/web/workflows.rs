@@ -31,8 +31,9 @@ impl Visitor {
     /// `values`, with what the head of each of a workflow's pages shows.
     pub async fn about(&self, app: &App, id: &str, mut values: Value) -> Result<(WorkflowView, Value)> {
         let workflow = self.engine.workflow(id).await?;
-        let file = std::path::Path::new(&workflow.file);
+        let file = std::path::Path::new(workflow.file.as_deref().unwrap_or_default());
         values["is_watched"] = app.watched.iter().any(|root| file.starts_with(root)).into();
+        values["owns_slots"] = self.engine.owns_slots(id).await?.into();
         values["workflow"] = json!(workflow);
         Ok((workflow, values))
     }
@@ -121,7 +122,7 @@ pub async fn backfill(State(app): State<App>, Path(id): Path<String>, Posted(vis
     match done.await {
         Ok(_) if form.has("go") => see(&format!("/instances?workflow={}", encoded(&id))),
         Ok(plan) => {
-            values["plan"] = json!({"count": plan.slots.len(), "spent": plan.spent, "slots": plan.slots[..plan.slots.len().min(ROWS)]});
+            values["plan"] = json!({"count": plan.slots.len(), "spent": plan.spent, "failed": plan.failed, "slots": plan.slots[..plan.slots.len().min(ROWS)]});
             visitor.page("backfill", values).await
         }
         Err(error) => visitor.refused(&error, "backfill", values).await,

@@ -83,6 +83,8 @@ fn a_rule_that_cannot_work_is_refused_with_its_cause() {
         ("FREQ=DAILY;BYHOUR=1 2", "1 2"),
         ("DTSTART:20270101T090000Z RRULE:FREQ=DAILY", "`first`"),
         ("BYDAY=MO", "FREQ"),
+        ("FREQ=MONTHLY;BYDAY=€", "`BYDAY=€` is not a part"),
+        ("FREQ=MONTHLY;BYDAY=1TU,-0MO", "`BYDAY` is 0"),
     ] {
         let error = rule("2027-01-01T09:00", text).parse().err().unwrap_or_else(|| panic!("{text} is accepted"));
         assert!(!matches!(error, Error::Broken(_)) && error.to_string().contains(cause), "{text}: {error}");
@@ -92,6 +94,7 @@ fn a_rule_that_cannot_work_is_refused_with_its_cause() {
 #[test]
 fn a_rule_is_said_in_words() {
     for (text, words) in [
+        ("FREQ=MINUTELY;BYMONTH=12;BYHOUR=9;BYMINUTE=5", "Every day in December at 09:05"),
         ("FREQ=WEEKLY;INTERVAL=2;BYDAY=TU;COUNT=6", "Every other week on Tuesday at 09:00, 6 times"),
         (
             "FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1",

@@ -3,6 +3,7 @@
 mod connection;
 mod locks;
 
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Weak;
 use std::time::Duration;
@@ -59,6 +60,12 @@ impl Database for Sqlite {
             Ok(1) => Err(self.foreign()),
             Ok(_) => Ok(SqliteConnection::open(self)?.format()? > 0),
         }
+    }
+
+    fn make_private(&self) -> Result<()> {
+        let Self::File(path) = self else { return Ok(()) };
+        let file = std::fs::File::options().create(true).append(true).mode(0o600).open(path);
+        file.map(drop).map_err(|error| self.failure(error))
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>> {

@@ -178,14 +178,29 @@ impl Tx<'_> {
     }
 
     pub fn statuses(&mut self, ids: Vec<i64>) -> Result<HashMap<i64, Status>> {
-        let rows = self.query("SELECT id, status FROM instances WHERE id IN [?1]", &[Cell::Ints(ids)])?;
-        Ok(rows.into_iter().collect())
+        let sql = "SELECT id, status, tenant FROM instances WHERE id IN [?1]";
+        let rows: Vec<(_, _, String)> = self.query(sql, &[Cell::Ints(ids)])?;
+        Ok(rows
+            .into_iter()
+            .filter(|(.., tenant)| self.sees(Some(tenant)))
+            .map(|(id, status, _)| (id, status))
+            .collect())
     }
 
-    /// The latest that completed before this one was made.
+    /// The one that completed for the latest slot before this one's.
+    pub fn completed_for_earlier_slot(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
+        let clause = "WHERE id = (
+                          SELECT instance FROM ledger WHERE workflow = ?1 AND slot < ?2
+                          AND (SELECT status FROM instances WHERE id = ledger.instance AND tenant = ?3) = 'completed'
+                          ORDER BY slot DESC, id DESC LIMIT 1
+                      )";
+        Ok(self.select(clause, &[row.workflow.cell(), row.slot_or_start().at.cell(), row.tenant.cell()])?.pop())
+    }
+
+    /// The latest that was made before this one and completed, leaving out those of backfills.
     pub fn completed_before(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
         let clause = "WHERE workflow = ?1 AND id < ?2 AND tenant || '' = ?3 AND status || '' = 'completed'
-                      ORDER BY id DESC LIMIT 1";
+                      AND backfill = 0 ORDER BY id DESC LIMIT 1";
         Ok(self.select(clause, &[row.workflow.cell(), row.id.cell(), row.tenant.cell()])?.pop())
     }
 }

@@ -41,6 +41,10 @@ impl Tx<'_> {
         Ok(self.select("WHERE digest = ?1 AND expires_at > ?2", &[Cell::text(digest), self.now.cell()])?.pop())
     }
 
+    pub fn end_keyless_sessions(&mut self) -> Result<()> {
+        self.execute("DELETE FROM sessions WHERE key IS NULL", &[]).map(drop)
+    }
+
     /// Ends that session, and every one that has expired.
     pub fn end_session(&mut self, digest: &str) -> Result<()> {
         let sql = "DELETE FROM sessions WHERE digest = ?1 OR expires_at <= ?2";

@@ -149,6 +149,13 @@ impl Tx<'_> {
         self.query(sql, &[Cell::text(workflow), from.cell(), to.cell()])
     }
 
+    /// The instances of the slots in `from..=to` that have failed.
+    pub fn failed_within(&mut self, workflow: &str, from: Time, to: Time) -> Result<Vec<i64>> {
+        let sql = "SELECT instance FROM ledger WHERE workflow = ?1 AND slot >= ?2 AND slot <= ?3
+                   AND (SELECT status FROM instances WHERE id = ledger.instance) = 'failed' ORDER BY slot, id";
+        Ok(self.query(sql, &[Cell::text(workflow), from.cell(), to.cell()])?.into_iter().map(|(id,)| id).collect())
+    }
+
     /// How many slots of all workflows were spent in `from..to`, counted up to `most`.
     pub fn count_spent(&mut self, from: Time, to: Time, most: usize) -> Result<u64> {
         let sql = "SELECT COUNT(*) FROM

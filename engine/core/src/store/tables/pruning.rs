@@ -52,6 +52,13 @@ impl PrunedRow {
     }
 }
 
+impl SuccessRow {
+    /// The later success has the greater one.
+    pub fn rank(&self) -> (Time, i64) {
+        (Time::parse(&self.slot, None).unwrap_or(Time(0)), self.instance)
+    }
+}
+
 impl From<InstanceRow> for SuccessRow {
     fn from(row: InstanceRow) -> Self {
         let slot = row.slot_or_start().to_string();
@@ -72,9 +79,10 @@ impl Tx<'_> {
         Ok(self.select("WHERE workflow = ?1 AND tenant = ?2", &[workflow, tenant].map(Cell::text))?.pop())
     }
 
-    /// Each kept success of these workflows, as workflow, tenant and instance.
-    pub fn pruned_successes(&mut self, workflows: Vec<&str>) -> Result<Vec<(String, String, i64)>> {
-        self.query("SELECT workflow, tenant, instance FROM successes WHERE workflow IN [?1]", &[Cell::texts(workflows)])
+    /// Without their results.
+    pub fn pruned_successes(&mut self, workflows: Vec<&str>) -> Result<Vec<SuccessRow>> {
+        let sql = "SELECT workflow, tenant, instance, slot, CAST(NULL AS TEXT) FROM successes WHERE workflow IN [?1]";
+        self.query(sql, &[Cell::texts(workflows)])
     }
 
     /// Oldest first.

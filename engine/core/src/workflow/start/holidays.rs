@@ -9,7 +9,7 @@ use icalendar::parser::{Component, read_calendar_simple, unfold};
 use rrule::{Frequency, RRule, Tz, Unvalidated};
 
 use crate::limits;
-use crate::schedule::{Day, day_of};
+use crate::schedule::{Day, date_of, day_of};
 use crate::source::Attachment;
 use crate::time::Millis;
 
@@ -25,6 +25,20 @@ pub struct Holidays {
     pub days: Vec<(Day, Day)>,
     /// Where an event begins that covers no whole day.
     pub part_days: Vec<Day>,
+    /// A day that is described as a mere observance.
+    pub observance: Option<Day>,
+    /// The last day of the events that do not repeat without end.
+    pub last_dated: Option<Day>,
+    pub repeats_for_good: bool,
+}
+
+impl Holidays {
+    /// The last day up to which the file can be taken to be whole. Beside events that repeat without end, dated ones
+    /// are the moving feasts, which are listed year by year.
+    pub fn last_known(&self) -> Option<Day> {
+        let year = self.last_dated.map_or(LAST_YEAR, |last| date_of(last).year());
+        if self.repeats_for_good { NaiveDate::from_ymd_opt(year, 12, 31).map(day_of) } else { self.last_dated }
+    }
 }
 
 /// Many workflows share one file.
@@ -52,14 +66,22 @@ fn read(text: &str, zone: &Zone) -> Result<Holidays, String> {
     // Nothing that is read here depends on letter case, or on the space around a line.
     let lines: String =
         unfold(&text).lines().filter(|it| !it.trim().is_empty()).map(|it| it.trim().to_uppercase() + "\n").collect();
-    let calendars = read_calendar_simple(&lines).map_err(|error| {
-        format!("cannot be read as iCalendar, from `{:.60}` on", error.input.lines().next().unwrap_or_default())
-    })?;
+    // The parser takes one calendar, and a file may hold several.
+    let mut calendars = Vec::new();
+    for calendar in lines.split_inclusive("\nEND:VCALENDAR\n") {
+        calendars.extend(read_calendar_simple(calendar).map_err(|error| {
+            format!("cannot be read as iCalendar, from `{:.60}` on", error.input.lines().next().unwrap_or_default())
+        })?);
+    }
     let events = calendars.iter().flat_map(|calendar| &calendar.components).filter(|it| it.name.as_str() == "VEVENT");
     let events: Vec<_> = events.map(|component| Event { component, zone }).collect();
     // An occurrence that was moved or cancelled is an event of its own, which names the one that it stands for.
     let mut replaced = HashSet::new();
     for event in &events {
+        let id = event.component.find_prop("RECURRENCE-ID");
+        if id.is_some_and(|id| id.params.iter().any(|it| it.key.as_str() == "RANGE")) {
+            return Err(event.refuse("that changes all later repeats (`RANGE`), which is not followed"));
+        }
         replaced.extend(event.times("RECURRENCE-ID")?.into_iter().map(|at| (event.value("UID"), at.date())));
     }
     let mut holidays = Holidays::default();
@@ -69,8 +91,9 @@ fn read(text: &str, zone: &Zone) -> Result<Holidays, String> {
         let is_replaced = |at: &NaiveDateTime| {
             event.value("RECURRENCE-ID").is_none() && replaced.contains(&(event.value("UID"), at.date()))
         };
-        let starts = [first].into_iter().chain(event.times("RDATE")?).chain(event.repeats(first)?);
-        for start in starts.filter(|at| !excluded.contains(&at.date()) && !is_replaced(at)) {
+        let (mut starts, known) = ([vec![first], event.times("RDATE")?].concat(), holidays.days.len());
+        starts.extend(event.repeats(first)?);
+        for start in starts.into_iter().filter(|at| !excluded.contains(&at.date()) && !is_replaced(at)) {
             // Some programs end a whole day at 23:59.
             let end = start.checked_add_signed(length + TimeDelta::minutes(1)).unwrap_or(start);
             let (first, last) =
@@ -80,6 +103,15 @@ fn read(text: &str, zone: &Zone) -> Result<Holidays, String> {
             } else {
                 holidays.part_days.push(day_of(start.date()))
             }
+        }
+        let last = holidays.days[known..].iter().map(|(_, last)| *last).max();
+        if event.values("RRULE").any(|rule| !rule.contains("UNTIL=") && !rule.contains("COUNT=")) {
+            holidays.repeats_for_good |= last.is_some();
+        } else if event.value("RECURRENCE-ID").is_none() {
+            holidays.last_dated = holidays.last_dated.max(last);
+        }
+        if event.value("DESCRIPTION").is_some_and(|text| text.starts_with("OBSERVANCE")) {
+            holidays.observance = holidays.observance.max(last);
         }
         if holidays.days.len() + holidays.part_days.len() > limits::DAYS_OFF {
             return Err(format!("has more than {} events, with their repeats", limits::DAYS_OFF));
@@ -93,7 +125,8 @@ fn check_outline(text: &str) -> Result<(), String> {
     if text.trim().is_empty() {
         return Err("is empty".into());
     }
-    let mut open = Vec::new();
+    let (mut open, lines) = (Vec::new(), text.lines().collect::<Vec<_>>());
+    let is_folded = |number: usize| lines.get(number).is_some_and(|next| next.starts_with([' ', '\t']));
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let line = line.trim_end().to_uppercase();
         match line.split_once(':') {
@@ -104,6 +137,9 @@ fn check_outline(text: &str) -> Result<(), String> {
             Some(("BEGIN", name)) => open.push(name.to_owned()),
             Some(("END", name)) if open.pop().as_deref() != Some(name) => {
                 return Err(format!("has an `END` at line {number} that does not match its `BEGIN`"));
+            }
+            None if !line.starts_with([' ', '\t']) && !is_folded(number) => {
+                return Err(format!("has no `:` in line {number}; a line that goes on must begin with a space"));
             }
             _ => {}
         }
@@ -159,8 +195,12 @@ impl Event<'_> {
     fn repeats(&self, first: NaiveDateTime) -> Result<Vec<NaiveDateTime>, String> {
         let Some(rule) = self.value("RRULE") else { return Ok(Vec::new()) };
         let refuse = |why: &dyn std::fmt::Display| self.refuse(format!("whose `RRULE` cannot be followed: {why}"));
+        if self.values("RRULE").count() > 1 || !rule.is_ascii() {
+            return Err(refuse(&"there must be one, in ASCII"));
+        }
         // The library would read `UNTIL` on the machine's clock.
-        let (until, parts): (Vec<_>, Vec<_>) = rule.split(';').partition(|part| part.starts_with("UNTIL="));
+        let parts = rule.split(';').filter(|part| *part != "RSCALE=GREGORIAN");
+        let (until, parts): (Vec<_>, Vec<_>) = parts.partition(|part| part.starts_with("UNTIL="));
         let until =
             until.first().map(|it| self.time(&it["UNTIL=".len()..]).ok_or_else(|| refuse(&"`UNTIL` is no date")));
         let (until, rule) =
@@ -183,7 +223,6 @@ mod tests {
     use chrono::FixedOffset;
 
     use super::*;
-    use crate::schedule::date_of;
 
     fn days(events: &[&str]) -> Result<Vec<String>, String> {
         let events: String = events.iter().map(|event| format!("BEGIN:VEVENT\n{event}\nEND:VEVENT\n")).collect();
@@ -203,6 +242,7 @@ mod tests {
             "DTSTART;TZID=\"W. Europe Standard Time\":20270101T000000\nDTEND;TZID=\"W. Europe\":20270102T000000",
             "DTSTART:20261231T230000Z\nDTEND:20270101T230000Z",
             "DTSTART:20270101T000000\nDTEND:20270101T235900",
+            "DTSTART:20270101\nRRULE:RSCALE=GREGORIAN;FREQ=YEARLY;COUNT=1",
             "DTSTART:20270101\nBEGIN:VALARM\nDURATION:P3D\nEND:VALARM",
         ] {
             assert_eq!(days(&[event]).unwrap(), ["2027-01-01"], "{event}");
@@ -232,6 +272,10 @@ mod tests {
             ("DTSTART:01/02/2027", "is no date"),
             ("DTSTART:20270101\nRRULE:FREQ=SECONDLY", "repeats within a day"),
             ("DTSTART:19700101\nRRULE:FREQ=DAILY", "more than 20000 events"),
+            ("DTSTART:20270101\nRRULE:FREQ=YEARLY\nRRULE:FREQ=MONTHLY", "there must be one"),
+            ("DTSTART:20270101\nRRULE:FREQ=YEARLY;BYDAY=€", "in ASCII"),
+            ("DTSTART:20270101\nRECURRENCE-ID;RANGE=THISANDFUTURE:20270102", "all later repeats"),
+            ("DTSTART:20270101\nDESCRIPTION:one\ntwo", "no `:` in line 6"),
             ("BEGIN:VALARM", "line 5 that does not match"),
             (&"BEGIN:A\n".repeat(100_000), "nests too deeply"),
         ] {

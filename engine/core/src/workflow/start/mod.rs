@@ -155,6 +155,10 @@ fn check_scheduled(
         let is_blank = |setting: &Setting<'_>| setting.tree.as_text().is_some_and(|text| text.trim().is_empty());
         fields.get(name).filter(|setting| shared.contains(&name) && !is_blank(setting))
     };
+    if shared.contains(&"working_days") && fields.is_empty("working_days") {
+        let help = "write `working_days: true` for Monday to Friday, or remove it for every day";
+        findings.error(fields.span_of("working_days"), "`working_days` has no value").help(help);
+    }
     let start = &mut trigger.start;
     let zone = shared::read(start, given, context, findings);
     let Some(values) = read_own(start, declared, &fields, findings) else { return true };
@@ -167,8 +171,17 @@ fn check_scheduled(
             let colon = if summary.is_empty() { "" } else { ": " };
             trigger.text = format!("Start ({}{colon}{summary})", start.kind);
             trigger.words = description.words.map(|words| words + &shared::in_words(start));
-            match Schedule::layered(schedule, plugin, start).and_then(|schedule| schedule.next(context.now)) {
-                Ok(next_slot) => return next_slot.is_some(),
+            let ask = |it: Schedule| Ok((it.next(context.now)?, it.doubled_by_gap(context.now)?));
+            match Schedule::layered(schedule, plugin, start).and_then(ask) {
+                Ok((next_slot, doubled)) => {
+                    if let Some((moved, usual)) = doubled {
+                        let message = format!("a clock change on a day off makes it start at both {usual} and {moved}");
+                        findings
+                            .warning(fields.span_of("working_days"), message)
+                            .help("to start once, set `on_gap: skip`");
+                    }
+                    return next_slot.is_some();
+                }
                 Err(fault) => fault,
             }
         }

@@ -1,11 +1,16 @@
 //! Reads the `working_days` setting.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use chrono::{NaiveDate, Weekday};
 use downbeat_plugin_api::{Field, Zone};
+use serde_json::json;
 
+use super::holidays::Holidays;
 use crate::limits;
-use crate::schedule::{Day, Otherwise, WorkingDays, date_of, day_of};
-use crate::source::{Attachment, Findings, Setting, Shape};
+use crate::schedule::{Day, HolidayFiles, Otherwise, WorkingDays, date_of, day_of};
+use crate::source::{Attachment, Findings, Setting, Shape, digest};
 use crate::workflow::check::Context;
 
 const OTHERWISE: [(&str, Otherwise); 3] =
@@ -18,9 +23,9 @@ pub fn fields() -> [Field; 4] {
             .example("mon-fri")
             .help("Monday to Friday, if only the settings below are given"),
         Field::list("working_days.except", "Days off").example("2027-01-01, 2027-12-24..2027-12-31"),
-        Field::text("working_days.holidays", "Holiday file")
+        Field::list("working_days.holidays", "Holiday files")
             .example("holidays.ics")
-            .help("An iCalendar file on the server. Its days are stored with the version"),
+            .help("iCalendar files on the server. Their days are stored with the version"),
         Field::choice("working_days.otherwise", "On a day off", &OTHERWISE.map(|(word, _)| word))
             .default("skip")
             .help("`next` and `previous` move the slot to that working day"),
@@ -39,13 +44,20 @@ pub fn read(setting: Setting<'_>, zone: &Zone, context: &Context<'_>, findings: 
     let weekdays = fields.get("weekdays").map_or(Some(MONDAY_TO_FRIDAY), |days| weekdays(days, findings));
     let except = fields.get("except").map(|days| days.one_or_more(findings)).unwrap_or_default();
     let mut off: Vec<_> = except.into_iter().filter_map(|days| range(days, findings)).collect();
-    off.extend(fields.get("holidays").and_then(|file| holidays(file, zone, context, findings)).unwrap_or_default());
+    off.sort_unstable();
+    let files = fields.get("holidays").map(|files| files.one_or_more(findings)).unwrap_or_default();
+    let names: BTreeSet<_> = files.iter().filter_map(|file| file.tree.as_text()).map(str::trim).collect();
+    let written = digest([&json!([names, off]).to_string()]);
+    let calendars: Vec<_> = files.iter().filter_map(|file| holidays(*file, zone, context, findings)).collect();
+    off.extend(calendars.iter().flat_map(|calendar| &calendar.days));
+    let last = calendars.iter().map(|calendar| calendar.last_known().unwrap_or(0)).min();
     let otherwise = fields.get("otherwise").and_then(|it| it.choice(&OTHERWISE, findings)).unwrap_or_default();
     if off.len() > limits::DAYS_OFF {
         findings.error(setting.key, format!("there are more than {} dates and ranges", limits::DAYS_OFF));
         return None;
     }
-    let days = WorkingDays::new(weekdays?, off, otherwise);
+    let mut days = WorkingDays::new(weekdays?, off, otherwise);
+    days.holidays = last.map(|last| HolidayFiles { written, last });
     if let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS).filter(|_| otherwise != Otherwise::Skip) {
         let message = format!("from {} there are more than {} days off in a row", date_of(first), limits::MOVE_DAYS);
         findings.error(setting.key, message).help("a slot cannot be moved that far; to end a schedule, use `until`");
@@ -92,7 +104,7 @@ fn holidays(
     zone: &Zone,
     context: &Context<'_>,
     findings: &mut Findings,
-) -> Option<Vec<(Day, Day)>> {
+) -> Option<Arc<Holidays>> {
     let (name, span) = (setting.text(findings)?.trim(), setting.span());
     let read = Attachment::read(&context.source.folder().join(name)).map_err(|error| {
         let help = "name an `.ics` file; a relative path starts at the workflow file's folder";
@@ -108,13 +120,16 @@ fn holidays(
         let message = format!("`{name}` has events that cover no whole day, such as one on {}", date_of(*first));
         findings.warning(span, message).help("they are no days off; make them all-day events if they should be");
     }
-    let today = day_of(context.now.on(zone).local().date_naive());
-    match holidays.days.iter().map(|(_, last)| *last).max() {
-        Some(last) if last >= today => {}
-        last => {
-            let detail = last.map_or("it has no day".into(), |last| format!("its last day is {}", date_of(last)));
-            findings.warning(span, format!("`{name}` has run out: {detail}")).help("export it again with later years");
-        }
+    if let Some(first) = holidays.observance {
+        let message = format!("`{name}` makes days off of observances, such as one on {}", date_of(first));
+        findings.warning(span, message).help("export the calendar with public holidays only");
     }
-    Some(holidays.days.clone())
+    let today = day_of(context.now.on(zone).local().date_naive());
+    if holidays.last_known() < Some(today) {
+        let but = if holidays.repeats_for_good { ", repeats apart," } else { "" };
+        let last = holidays.last_dated.map(|last| format!("its last day{but} is {}", date_of(last)));
+        let message = format!("`{name}` has run out: {}", last.unwrap_or("it has no day".into()));
+        findings.warning(span, message).help("export it again with later years");
+    }
+    Some(holidays)
 }

@@ -3,6 +3,8 @@
 //! Each change is one splice at the places that the parser gave. The result is parsed again, and counts only if it
 //! means exactly what was asked for.
 
+use std::ops::Range;
+
 use serde_json::{Map, Value};
 
 use super::parse;
@@ -32,6 +34,10 @@ impl StartNode {
         })
     }
 
+    pub fn can_be_changed_in(&self, source: &str) -> bool {
+        Self { config: Data::from_iter([("any".into(), "other".into())]), ..self.clone() }.write_into(source).is_some()
+    }
+
     /// `None` if the source is written in a way that cannot be changed in place, as through an alias.
     pub fn write_into(&self, source: &str) -> Option<String> {
         let mut wanted = read(source)?.to_written();
@@ -43,7 +49,7 @@ impl StartNode {
             node.shift_remove("config");
         }
         let mut text = source.to_owned();
-        for _ in 0..100 {
+        for _ in 0..200 {
             let tree = read(&text)?;
             if tree.to_written() == wanted {
                 return Some(text);
@@ -60,7 +66,7 @@ struct Editor<'a> {
     is_json: bool,
 }
 
-type Splice = (std::ops::Range<usize>, String);
+type Splice = (Range<usize>, String);
 
 impl Editor<'_> {
     /// Additions come first, so that a mapping is never left empty. `after` is where the mapping's own key ends.
@@ -73,7 +79,7 @@ impl Editor<'_> {
             return Some(if is_flow {
                 (end..end, format!(", {key}: {}", self.flow(value)))
             } else {
-                let (end, indent) = (self.line_end(end), self.indent(&last.0));
+                let (end, indent) = (self.line_end(end), self.indent_at(last.0.span.start));
                 (end..end, format!("\n{indent}{key}:{}", self.block(value, &indent)))
             });
         }
@@ -84,16 +90,71 @@ impl Editor<'_> {
             (Some(Value::Object(inner)), Shape::Map(its)) if !its.is_empty() => {
                 self.first_change(old, inner, key.span.end)
             }
-            (Some(value), _) if is_flow => Some((key.span.end..end, format!(": {}", self.flow(value)))),
-            (Some(value), _) => Some((key.span.end..end, format!(":{}", self.block(value, &self.indent(key))))),
-            (None, _) if !is_flow => {
-                Some((self.text[..key.span.start].rfind('\n')?..self.line_end(end), String::new()))
+            // A list of several lines can hold comments.
+            (Some(Value::Array(wanted)), Shape::List(items))
+                if !items.is_empty() && !wanted.is_empty() && self.text[key.span.end..end].contains('\n') =>
+            {
+                self.change_in_list(key, items, wanted)
             }
-            (None, _) => match entries.get(index + 1) {
-                Some((next, _)) => Some((key.span.start..next.span.start, String::new())),
-                None => Some((self.end_of(entries.get(index.checked_sub(1)?)?)?..end, String::new())),
-            },
+            (Some(value), _) if is_flow => Some((key.span.end..end, format!(": {}", self.flow(value)))),
+            (Some(value), _) => {
+                Some((key.span.end..end, format!(":{}", self.block(value, &self.indent_at(key.span.start)))))
+            }
+            (None, _) if !is_flow => self.without_lines(key.span.start..end),
+            (None, _) => {
+                self.without_in_flow(key.span.start..end, index.checked_sub(1).and_then(|at| self.end_of(&entries[at])))
+            }
         }
+    }
+
+    fn change_in_list(&self, key: &Spanned<String>, items: &[Tree], wanted: &[Value]) -> Option<Splice> {
+        let colon = self.marks(key.span.end).next()?.0 + 1;
+        let (first_mark, opening) = self.marks(colon).next()?;
+        // Each item's place, and where the one before it ends.
+        let (mut places, mut end) = (Vec::new(), colon);
+        for item in items {
+            let from = self.marks(end).next()?.0 + 1;
+            let place = self.marks(from).next()?.0..self.end_of_value(item, from)?;
+            places.push((place.clone(), std::mem::replace(&mut end, place.end)));
+        }
+        let old: Vec<_> = items.iter().map(Tree::to_written).collect();
+        let at = old.iter().zip(wanted).take_while(|(old, wanted)| old == wanted).count();
+        let line_after = |end: usize, item: &Value| {
+            (self.line_end(end)..self.line_end(end), format!("\n{}- {}", self.indent_at(first_mark), self.flow(item)))
+        };
+        let Some((place, before)) = places.get(at).cloned() else {
+            let new = wanted.get(at)?;
+            return Some(if opening == '[' {
+                (end..end, format!(", {}", self.flow(new)))
+            } else {
+                line_after(end, new)
+            });
+        };
+        match wanted.get(at).map(|new| (new, wanted[at..].contains(&old[at]), old[at..].contains(new))) {
+            Some((new, true, _)) if opening == '[' => Some((place.start..place.start, format!("{}, ", self.flow(new)))),
+            Some((new, true, _)) => Some(line_after(before, new)),
+            Some((new, false, false)) => Some((place, self.flow(new))),
+            _ if opening == '[' => self.without_in_flow(place, Some(before)),
+            _ => self.without_lines(place),
+        }
+    }
+
+    fn without_lines(&self, place: Range<usize>) -> Option<Splice> {
+        Some((self.text[..place.start].rfind('\n')?..self.line_end(place.end), String::new()))
+    }
+
+    /// Takes one comma along. `before` is where the entry before it ends.
+    fn without_in_flow(&self, place: Range<usize>, before: Option<usize>) -> Option<Splice> {
+        let Some((comma, ',')) = self.marks(place.end).next() else {
+            let comma = self.marks(before?).next()?.0;
+            let between = &self.text[comma + 1..place.start];
+            return Some((comma..place.end, if between.contains('#') { between.into() } else { String::new() }));
+        };
+        let rest = self.text[comma + 1..].trim_start_matches(' ');
+        if self.text[..place.start].trim_end_matches(' ').ends_with('\n') && rest.starts_with(['\n', '#']) {
+            return self.without_lines(place.start..comma);
+        }
+        Some((place.start..self.text.len() - rest.len(), String::new()))
     }
 
     fn is_flow(&self, after: usize, first_key: &Spanned<String>) -> bool {
@@ -135,8 +196,8 @@ impl Editor<'_> {
         self.text[at..].find('\n').map_or(self.text.len(), |length| at + length)
     }
 
-    fn indent(&self, key: &Spanned<String>) -> String {
-        " ".repeat(self.text[..key.span.start].chars().rev().take_while(|mark| *mark != '\n').count())
+    fn indent_at(&self, at: usize) -> String {
+        " ".repeat(self.text[..at].chars().rev().take_while(|mark| *mark != '\n').count())
     }
 
     /// What follows the colon of a key at that indent.
@@ -212,12 +273,40 @@ mod tests {
     }
 
     #[test]
+    fn the_comments_in_a_list_stay_with_their_items() {
+        let head = "nodes:\n  go:\n    type: t\n    config:\n      days:";
+        for (old, days, new) in [
+            (
+                "\n      # all\n      - a # A\n      - b # B\n",
+                "a b c",
+                "\n      # all\n      - a # A\n      - b # B\n      - c\n",
+            ),
+            (
+                "\n        - a # A\n        - b # B\n        - c # C\n",
+                "x a c",
+                "\n        - x\n        - a # A\n        - c # C\n",
+            ),
+            (
+                " [\n        a, # A\n        # about b\n        b # B\n      ]\n",
+                "b c",
+                " [\n        # about b\n        b, c # B\n      ]\n",
+            ),
+        ] {
+            let config = json!({"days": days.split(' ').collect::<Vec<_>>()});
+            assert_eq!(edited(&format!("{head}{old}"), "t", config).unwrap(), format!("{head}{new}"));
+        }
+    }
+
+    #[test]
     fn a_value_that_others_share_is_not_changed() {
         let source = "variables: &usual {every: 5m}\nnodes:\n  go: {type: interval_start, config: *usual}\n";
         assert_eq!(edited(source, "interval_start", json!({"every": "1h"})), None);
+        let node = StartNode { id: "go".into(), kind: "interval_start".into(), config: Data::new() };
+        assert_eq!([source, LAYOUTS[0]].map(|source| node.can_be_changed_in(source)), [false, true]);
     }
 
-    const LAYOUTS: [&str; 7] = [
+    const LAYOUTS: [&str; 8] = [
+        "nodes:\n  go:\n    type: t\n    config: {\n      a: [a,\n        b],\n      b: x,\n      c: [\n        c,\n      ]\n    }\n# keep\n",
         "# keep\nnodes:\n  go:\n    type: start\nlabel: x # keep",
         "# keep\nnodes:\n    go:\n        config:\n        type: start\n    b: {type: end} # keep\n",
         "nodes: # keep\n  go: {type: start, config: {}} # keep\n",

@@ -29,7 +29,8 @@ impl Session {
         })
         .await;
         let (all, path) = (all.unwrap_or_default().0, std::path::absolute(&id).unwrap_or_default());
-        let from_that_file = all.iter().find(|it| Path::new(&it.file) == path).map(|it| it.id.as_str());
+        let from_that_file =
+            all.iter().find(|it| it.file.as_deref().map(Path::new) == Some(&path)).map(|it| it.id.as_str());
         let cause = match from_that_file.or_else(|| nearest(&id, all.iter().map(|it| it.id.as_str()))) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None if path.is_file() => "that is a file, which `downbeat apply` saves and `downbeat test` runs".into(),

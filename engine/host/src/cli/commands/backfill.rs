@@ -10,16 +10,22 @@ use crate::cli::table::table;
 use crate::cli::{Done, Failure, args};
 use crate::signals;
 
+const MOST_NAMED: usize = 20;
+
 impl Session {
     pub async fn backfill(&self, args::Backfill { id, from, to, dry_run, at_once, force }: args::Backfill) -> Done {
         let (engine, shutdown) = (&self.engine, signals::shutdown(None)?);
         let mut plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once, force }).await?;
         let mut view = plan.view();
         if dry_run {
-            return Ok(self.output.answer(&view, |Backfill { slots, spent, .. }| {
+            return Ok(self.output.answer(&view, |Backfill { slots, spent, failed, .. }| {
                 let listed =
                     table(["SLOT"], slots.iter().map(|it| [it.slot.to_string()]), "No slot is left in this span.");
-                format!("{listed}{} would start, {spent} already dealt with\n", counted(slots.len(), "slot"))
+                format!(
+                    "{listed}{} would start, {spent} already dealt with\n{}",
+                    counted(slots.len(), "slot"),
+                    to_retry(failed)
+                )
             })?);
         }
         let (bar, mut statuses) = (self.output.progress("backfilling", view.slots.len()), Vec::new());
@@ -28,6 +34,7 @@ impl Session {
             let ids = engine.backfill_some(&mut plan, at_once as usize).await?;
             let ran = try_join_all(ids.iter().map(|id| engine.run_instance(*id, shutdown.clone()))).await?;
             for it in ran.iter().map(|it| &it.instance).filter(|it| it.status == Status::Failed) {
+                view.failed.push(it.id);
                 let error = it.error.as_deref().unwrap_or_default();
                 bar.suspend(|| tracing::error!(workflow = id, instance = it.id, "failed: {error}"));
             }
@@ -53,7 +60,21 @@ impl Session {
             };
             let (started, completed) = (counted(instances.len(), "slot"), count(Status::Completed));
             format!("{started} started: {completed} completed, {failed} failed; {spent} already dealt with\n{rest}")
+                + &to_retry(&view.failed)
         })?;
         if failed > 0 || shutdown.is_closed() { Err(Failure::Told) } else { Ok(()) }
+    }
+}
+
+fn to_retry(failed: &[i64]) -> String {
+    let named: Vec<_> = failed.iter().take(MOST_NAMED).map(i64::to_string).collect();
+    let more =
+        if failed.len() > named.len() { format!(" and {} more", failed.len() - named.len()) } else { String::new() };
+    match failed {
+        [] => String::new(),
+        _ => format!(
+            "A backfill starts no slot twice. `downbeat retry` resumes a failed instance: {}{more}\n",
+            named.join(", ")
+        ),
     }
 }

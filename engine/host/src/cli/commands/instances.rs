@@ -20,6 +20,7 @@ impl Session {
             true => String::new(),
             false => format!("{started} started, {skipped} skipped, {missed} missed, {failed} failed\n"),
         })?;
+        self.warn_of_pause().await?;
         if !leaves_queued {
             self.engine.run_instances(shutdown.clone()).await?;
         }
@@ -36,7 +37,7 @@ impl Session {
 
     pub async fn warn_of_pause(&self) -> Done {
         if self.engine.paused().await?.is_some() {
-            tracing::warn!("the site is paused, so no step begins until `downbeat resume`");
+            tracing::warn!("the site is paused, so no slot starts and no step begins until `downbeat resume`");
         }
         Ok(())
     }
