@@ -17,7 +17,7 @@ from pathlib import Path
 import own_workloads as own
 from contenders.apscheduler import ApScheduler
 from contenders.dbos import Dbos
-from contenders.downbeat import PROJECT, Downbeat, DownbeatAged, DownbeatPostgres, DownbeatScript
+from contenders.downbeat import PROJECT, Downbeat, DownbeatAged, DownbeatClaim, DownbeatPostgres, DownbeatScript
 from contenders.pg_cron import PgCron
 from contenders.quartz import Quartz
 from floor import floor
@@ -38,6 +38,7 @@ ROWS: dict[str, Callable[[Place], Figures]] = {
     "herd-quartz": lambda place: herd(Quartz(*place), 10_000, lead=45),
     "herd-pg-cron": lambda place: herd(PgCron(*place), 10_000, lead=15),
     "alone": lambda place: alone(Downbeat(*place)),
+    "alone-claim": lambda place: alone(DownbeatClaim(*place)),
     "alone-apscheduler": lambda place: alone(ApScheduler(*place)),
     "idle-100k": lambda place: idle(Downbeat(*place), 100_000),
     "apply": lambda place: own.applying(Downbeat(*place), 10_000),

@@ -217,6 +217,7 @@ INSERT INTO "workflows" VALUES('audit',1,1,'051ed19f596a447eed2ee408e2d4c590',NU
 INSERT INTO "workflows" VALUES('notify',1,1,'08b48d64b3672d86236cf50b383f55b6',NULL,'[{"type":"start","text":"Start","words":null}]',NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,0,0,'/srv/workflows/notify.yaml','notify start');
 INSERT INTO "workflows" VALUES('report',1,1,'cc3496b69f3ef25ea5c12a21736be362',NULL,'[{"type":"scheduled_start","text":"Start (scheduled_start: R/2027-01-01T06:00/P1D)","words":"Every day from Friday 1 January 2027 at 06:00, or else on the next working day, until 2027-12-31"}]',NULL,NULL,NULL,'{"workflow":"notify","on":["failed"],"late_after":null}',0,NULL,NULL,NULL,0,0,'/srv/workflows/report.yaml','report start (scheduled_start: r/2027-01-01t06:00/p1d)');
 CREATE INDEX workflows_listening ON workflows (event, id) WHERE event IS NOT NULL;
+CREATE INDEX workflows_suspended ON workflows (id) WHERE suspended = 1;
 CREATE INDEX triggers_due ON triggers (due_at, workflow, id) WHERE due_at IS NOT NULL;
 CREATE UNIQUE INDEX ledger_spent ON ledger (slot, workflow, trigger) WHERE outcome <> 'missed';
 CREATE INDEX ledger_by_workflow ON ledger (workflow, slot, id);

@@ -14,7 +14,9 @@ pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
         return vec![Ok(path.into())];
     }
     let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
-    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    // Taking each path apart for its name would cost more than reading the folder.
+    let by_name = |one: &DirEntry, other: &DirEntry| one.path().as_os_str().cmp(other.path().as_os_str());
+    let entries = WalkDir::new(path).follow_links(true).sort_by(by_name).into_iter().filter_entry(is_shown);
     let file = |entry: walkdir::Result<DirEntry>| match entry {
         Ok(entry) => {
             (entry.file_type().is_file() && registry.format_of(entry.path()).is_some()).then(|| Ok(entry.into_path()))

@@ -27,6 +27,8 @@ def workflow(start: str, steps: list[str]) -> str:
 class Downbeat(Contender):
     grain = 60
     step = PASSTHROUGH
+    #: What the log's line has when a run counts.
+    mark = ": completed "
     options: tuple[str, ...] = ()
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack) -> None:
@@ -69,10 +71,16 @@ class Downbeat(Contender):
             log.seek(self.read_to)
             lines = log.read().rpartition(b"\n")[0]
         self.read_to += len(lines)
-        for at, _, name, *_ in (line.split() for line in lines.decode().splitlines() if ": completed " in line):
+        for at, _, name, *_ in (line.split() for line in lines.decode().splitlines() if self.mark in line):
             # The log cuts its times to the millisecond.
             self.runs.append((name, datetime.fromisoformat(at).timestamp() + 0.0005))
         return self.runs
+
+
+class DownbeatClaim(Downbeat):
+    """A run counts once its slot's claim and its instance are committed."""
+
+    mark = "+00:00 started"
 
 
 class DownbeatScript(Downbeat):

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::Result;
 use crate::registry::Registry;
-use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, difference};
+use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, Schedules, difference};
 use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, TriggerRow, Tx, WorkflowRow};
 use crate::time::Time;
 use crate::workflow::{Trigger, Workflow};
@@ -29,6 +29,7 @@ impl Entry {
 pub struct Editor<'a> {
     pub counts_from_next_drain: bool,
     registry: &'a Registry,
+    schedules: Schedules<'a>,
     site_zone: String,
     now: Time,
     ledger: Vec<LedgerRow>,
@@ -38,12 +39,20 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     pub fn new(tx: &mut Tx<'_>, registry: &'a Registry) -> Result<Self> {
         let (site_zone, ledger, removed) = (tx.settings()?.timezone, Vec::new(), Vec::new());
-        Ok(Self { counts_from_next_drain: false, registry, site_zone, now: tx.now, ledger, removed })
+        Ok(Self {
+            counts_from_next_drain: false,
+            registry,
+            schedules: Schedules::new(registry),
+            site_zone,
+            now: tx.now,
+            ledger,
+            removed,
+        })
     }
 
     pub fn store(mut self, tx: &mut Tx<'_>, entries: Vec<Entry>) -> Result<()> {
         let (rows, triggers): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.row, entry.triggers)).unzip();
-        let mut triggers = triggers.concat();
+        let mut triggers = triggers.into_iter().flatten().collect::<Vec<_>>();
         tx.put(&rows)?;
         tx.delete(&self.removed)?;
         tx.put_triggers(&mut triggers)?;
@@ -175,20 +184,20 @@ impl<'a> Editor<'a> {
         if self.counts_from_next_drain { Cursor::from_next_drain(self.now) } else { Cursor::starting(self.now) }
     }
 
-    fn restart(&self, trigger: &mut TriggerRow) {
+    fn restart(&mut self, trigger: &mut TriggerRow) {
         trigger.move_to(self.starting());
         self.reschedule(trigger);
     }
 
-    fn follow_activity(&self, Entry { row, triggers }: &mut Entry) {
+    fn follow_activity(&mut self, Entry { row, triggers }: &mut Entry) {
         for trigger in triggers.iter_mut().filter(|trigger| trigger.active != row.is_active()) {
             trigger.active = row.is_active();
             self.reschedule(trigger);
         }
     }
 
-    fn reschedule(&self, trigger: &mut TriggerRow) {
-        let due = || Schedule::of(self.registry, trigger).map_or(Some(AT_ONCE), |it| it.due_after(trigger.position()));
+    fn reschedule(&mut self, trigger: &mut TriggerRow) {
+        let due = || self.schedules.of(trigger).as_ref().map_or(Some(AT_ONCE), |it| it.due_after(trigger.position()));
         (trigger.due_at, trigger.fault) = (trigger.active.then(due).flatten(), None);
     }
 }

@@ -35,6 +35,9 @@ pub struct Synced {
 }
 
 pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listing) -> Result<Synced> {
+    if listing.roots.is_empty() {
+        return Ok(Synced::default());
+    }
     let (rows, zone, now) = store.read(|tx| Ok((tx.files()?, tx.settings()?.timezone, tx.now))).await?;
     let (zone, checker) = (registry.zones.require(&zone)?, registry.clone());
     let survey = blocking(move || Survey::new(rows, &listing, |source| check(source, &checker, &zone, now))).await;

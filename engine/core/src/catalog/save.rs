@@ -113,7 +113,7 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bo
     let (mut versions, mut applied, mut saved) = (Vec::new(), Vec::new(), Vec::new());
     for (Checked { workflow, source, attached, .. }, entry) in files.iter().zip(&mut entries) {
         let path = source.path.display().to_string();
-        let whole = digest([&path, &source.text, &serde_json::json!(workflow).to_string()]);
+        let whole = digest([&path, &source.text, &serde_json::to_string(workflow).unwrap_or_default()]);
         let outcome = match &entry.row {
             row if row.deleted => SaveOutcome::Created,
             row if row.digest == whole => SaveOutcome::Unchanged,

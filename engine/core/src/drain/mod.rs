@@ -13,7 +13,7 @@ use crate::Result;
 use crate::pace::hold_until;
 use crate::registry::Registry;
 use crate::runner::Shared;
-use crate::schedule::{Cursor, Plan, Policy, Schedule, Slots};
+use crate::schedule::{Cursor, Plan, Policy, Schedules, Slots};
 use crate::source::one_line;
 use crate::store::{BATCH, LedgerRow, Outcome, TriggerRow, blocking};
 use crate::time::{Clock, Millis, Time};
@@ -155,13 +155,10 @@ impl Drain {
 fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Time>) -> Vec<Planned> {
     // A long backlog gets its share of the batch, so that it holds up no other trigger.
     let most = BATCH.div_ceil(triggers.len());
-    // Triggers that are due together often have one schedule, and reading it costs more than asking it.
-    let mut last_read: Option<(TriggerRow, Result<Schedule, String>)> = None;
+    let mut schedules = Schedules::new(registry);
     let plan_one = |trigger: TriggerRow| {
-        last_read.take_if(|(other, _)| !other.has_schedule_of(&trigger));
-        let (_, schedule) = last_read.get_or_insert_with(|| (trigger.clone(), Schedule::of(registry, &trigger)));
         let policy = Policy { on_missed: trigger.start.0.on_missed, grace: trigger.start.0.grace, up_since, most };
-        let course = schedule.as_ref().map_err(String::clone).and_then(|schedule| {
+        let course = schedules.of(&trigger).as_ref().map_err(String::clone).and_then(|schedule| {
             let Plan { missed, cursor, due } = trigger.position().drain(schedule, policy, now)?;
             let next = schedule.next(due.last().map_or(cursor.at, |slot| slot.at))?.map(|slot| slot.at);
             // A plugin whose two answers disagree must not keep the drain spinning.

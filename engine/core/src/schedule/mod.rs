@@ -176,6 +176,23 @@ impl Schedule {
     }
 }
 
+/// Triggers that are saved or due together often have one schedule, and reading it costs more than asking it.
+pub struct Schedules<'a> {
+    registry: &'a Registry,
+    last_read: Option<(TriggerRow, Result<Schedule, String>)>,
+}
+
+impl<'a> Schedules<'a> {
+    pub fn new(registry: &'a Registry) -> Self {
+        Self { registry, last_read: None }
+    }
+
+    pub fn of(&mut self, trigger: &TriggerRow) -> &Result<Schedule, String> {
+        self.last_read.take_if(|(other, _)| !other.has_schedule_of(trigger));
+        &self.last_read.get_or_insert_with(|| (trigger.clone(), Schedule::of(self.registry, trigger))).1
+    }
+}
+
 impl Slots for Schedule {
     fn last(&self, after: Time, until: Time) -> Result<Option<Slot>, String> {
         self.calendar().map_or_else(|| self.bounded.last(after, until), |calendar| calendar.last(after, until))

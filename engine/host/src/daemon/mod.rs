@@ -51,7 +51,14 @@ impl Daemon {
                 () = shutdown.closed() => {}
             }
         };
-        let draining = OptionFuture::from(self.drains.then(|| engine.keep_draining(shutdown.clone())));
+        // In a task of its own, so that neither it nor the runner waits while the other writes a herd's log.
+        let drain = async |engine: Engine, shutdown| engine.keep_draining(shutdown).await;
+        let draining = async {
+            let task = OptionFuture::from(self.drains.then(|| tokio::spawn(drain(engine.clone(), shutdown.clone()))));
+            if let Some(Err(error)) = task.await {
+                std::panic::resume_unwind(error.into_panic());
+            }
+        };
         let serving = OptionFuture::from(listener.map(|it| tokio::spawn(server::serve(app, it, shutdown.clone()))));
         tokio::join!(running, draining, engine.keep_pruning(shutdown.clone()), watching, serving).0?;
         tracing::info!("stopped");

@@ -23,6 +23,7 @@ const BUSY_TRIES: i32 = 30_000;
 pub struct SqliteConnection {
     inner: rusqlite::Connection,
     database: Sqlite,
+    is_writer: bool,
 }
 
 fn wait_while_busy(tries: i32) -> bool {
@@ -41,7 +42,7 @@ impl SqliteConnection {
         let inner = opened.and_then(|mut inner| inner.busy_handler(Some(wait_while_busy)).map(|()| inner));
         let inner = inner.map_err(|error| database.failure(error))?;
         inner.set_prepared_statement_cache_capacity(128);
-        Ok(Self { inner, database: database.clone() })
+        Ok(Self { inner, database: database.clone(), is_writer: false })
     }
 
     pub fn configure(&self) -> Result<()> {
@@ -56,7 +57,7 @@ impl SqliteConnection {
             }
             inner.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864;
-                 PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 16000",
+                 PRAGMA wal_autocheckpoint = 16000",
             )
         })
     }
@@ -106,6 +107,11 @@ impl SqliteConnection {
 
 impl Connection for SqliteConnection {
     fn begin(&mut self, access: Access) -> Result<Option<Time>> {
+        // A batch must fit in the cache. Readers keep the usual 2 MB, since a scan would only fill more.
+        if access == Access::Write && !self.is_writer {
+            self.run(|inner| inner.execute_batch("PRAGMA cache_size = -16384"))?;
+            self.is_writer = true;
+        }
         self.command(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
         // This takes the snapshot, and notices a newer release that has migrated the store under a running process.
         let format = self.run(|inner| inner.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0)))?;
@@ -142,12 +148,15 @@ impl Connection for SqliteConnection {
             let columns = statement.column_count();
             let mut rows = statement.query(params_from_iter(parameters))?;
             while let Some(row) = rows.next()? {
-                let cell = |column| match row.get_ref(column)? {
-                    ValueRef::Null => Ok(Cell::Null),
-                    ValueRef::Integer(number) => Ok(Cell::Int(number)),
-                    _ => row.get(column).map(Cell::Text),
-                };
-                if each((0..columns).map(cell).collect::<rusqlite::Result<_>>()?).is_break() {
+                let mut cells = Vec::with_capacity(columns);
+                for column in 0..columns {
+                    cells.push(match row.get_ref(column)? {
+                        ValueRef::Null => Cell::Null,
+                        ValueRef::Integer(number) => Cell::Int(number),
+                        text => Cell::Text(text.as_str()?.into()),
+                    });
+                }
+                if each(cells).is_break() {
                     break;
                 }
             }

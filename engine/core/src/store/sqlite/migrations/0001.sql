@@ -23,6 +23,7 @@ CREATE TABLE workflows (
     search TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX workflows_listening ON workflows (event, id) WHERE event IS NOT NULL;
+CREATE INDEX workflows_suspended ON workflows (id) WHERE suspended = 1;
 
 CREATE TABLE versions (
     workflow TEXT NOT NULL,
