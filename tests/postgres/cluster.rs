@@ -16,9 +16,10 @@ pub struct Cluster {
 /// As `nobody` for root, whom the server refuses.
 fn program(name: &str) -> Command {
     let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
-    let installed = versions.map(|version| version.path().join("bin").join(name)).filter(|path| path.exists()).max();
-    let chosen = std::env::var_os("POSTGRES_BIN").map(|folder| Path::new(&folder).join(name));
-    let mut command = Command::new(chosen.or(installed).unwrap_or(name.into()));
+    let installed = || versions.map(|version| version.path().join("bin")).collect();
+    let folders: Vec<PathBuf> = std::env::var_os("POSTGRES_BIN").map_or_else(installed, |folder| vec![folder.into()]);
+    let found = folders.iter().map(|folder| folder.join(name)).filter(|path| path.exists()).max();
+    let mut command = Command::new(found.unwrap_or(name.into()));
     if Command::new("id").arg("-u").output().unwrap().stdout == b"0\n" {
         command.uid(65_534).gid(65_534);
     }
