@@ -17,7 +17,7 @@ pub struct Cluster {
 fn program(name: &str) -> Command {
     let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
     let installed = || versions.map(|version| version.path().join("bin")).collect();
-    let folders: Vec<PathBuf> = std::env::var_os("POSTGRES_BIN").map_or_else(installed, |folder| vec![folder.into()]);
+    let folders: Vec<PathBuf> = std::env::var_os("PG_BIN").map_or_else(installed, |folder| vec![folder.into()]);
     let found = folders.iter().map(|folder| folder.join(name)).filter(|path| path.exists()).max();
     let mut command = Command::new(found.unwrap_or(name.into()));
     if Command::new("id").arg("-u").output().unwrap().stdout == b"0\n" {
