@@ -153,6 +153,18 @@ fn a_server_that_stalls_in_a_transaction_holds_up_nobody_for_long() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL's server programs, and waits out a request"]
+fn a_read_is_answered_although_the_database_is_silent() {
+    let (database, proxy) = (Database::new(), proxy::Proxy::to(SHARED.port));
+    let url = database.url().replace(&SHARED.port.to_string(), &proxy.port.to_string());
+    let served = crate::api::Served::of(Site::on_sqlite().with_env("DOWNBEAT_STORE", url), &[]);
+    let (key, held) = (served.key("admin"), proxy.hold_all());
+    assert_eq!(served.call("GET /api/v1/workflows", &key, None).0, 503);
+    drop(held);
+    assert_eq!(served.call("GET /api/v1/workflows", &key, None).0, 200);
+}
+
+#[test]
 #[ignore = "needs PostgreSQL's server programs"]
 fn a_site_moves_there_and_back_whole() {
     let (database, site) = (Database::new(), Site::on_sqlite());

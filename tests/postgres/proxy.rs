@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// What to do with the next commit that has written something.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,7 @@ pub enum Order {
 struct Shared {
     order: Mutex<Option<Order>>,
     open: Mutex<Vec<TcpStream>>,
+    gate: Mutex<()>,
 }
 
 pub struct Proxy {
@@ -47,6 +48,11 @@ impl Proxy {
         self.shared.order.lock().unwrap().is_none()
     }
 
+    /// Nothing reaches the database until this is dropped.
+    pub fn hold_all(&self) -> MutexGuard<'_, ()> {
+        self.shared.gate.lock().unwrap()
+    }
+
     pub fn cut_all(&self) {
         self.shared.open.lock().unwrap().drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
@@ -62,6 +68,7 @@ fn join(client: TcpStream, server: TcpStream, shared: Arc<Shared>) {
     });
     std::thread::spawn(move || {
         pass(client, server, |bytes| {
+            drop(shared.gate.lock());
             let is_commit = bytes.windows(9).any(|it| it == b"'; COMMIT");
             let order = shared.order.lock().unwrap().take_if(|_| is_commit);
             loses_answer.fetch_or(order == Some(Order::CutAfterCommit), Ordering::SeqCst);
