@@ -103,6 +103,17 @@ fn a_slot_that_an_edit_moves_into_the_past_is_in_the_ledger_and_can_be_backfille
 }
 
 #[test]
+fn status_tells_of_a_holiday_file_that_has_run_out_while_its_workflow_is_enabled() {
+    let site = Site::new();
+    site.write("days.ics", HOLIDAYS);
+    site.at("2027-01-01T12:00Z").apply("job.yaml", &monthly("working_days: {holidays: days.ics}"));
+    site.ok(&["status"]);
+    assert_says(&site.at("2027-01-02T12:00Z").expect(1, &["status"]).stdout, &["`job` has run out"]);
+    site.ok(&["disable", "job"]);
+    site.ok(&["status"]);
+}
+
+#[test]
 fn a_new_holiday_file_loses_no_slot_that_is_due_and_brings_back_none_that_it_skipped() {
     let (site, days) = (Site::new(), "working_days: {holidays: days.ics, weekdays: mon-sun}");
     site.write("days.ics", HOLIDAYS);

@@ -83,6 +83,20 @@ fn the_log_tells_what_was_loaded_started_and_finished() {
 }
 
 #[test]
+fn the_log_tells_of_a_pause_and_of_its_end() {
+    let site = Site::new();
+    site.apply("job.yaml", &each_second(""));
+    let mut process = run(&site, &[]);
+    site.ok(&["pause"]);
+    process.wait_for_log("until `downbeat resume`");
+    site.ok(&["resume"]);
+    process.wait_for_log("the pause is over");
+    wait_for_a_new_slot(&site, "job");
+    process.stop();
+    assert_eq!(process.stderr().matches("until `downbeat resume`").count(), 1);
+}
+
+#[test]
 fn skip_passes_over_what_was_due_before_the_process_came_up() {
     let site = Site::new();
     site.apply("job.yaml", &each_second("on_missed: skip"));

@@ -110,7 +110,10 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
         format!("workflow `{}` is suspended: {} {why}; bring it back, or `downbeat delete {0}`", row.id, row.file)
     });
     let broken = tx.broken_files()?.into_iter().filter_map(|file| Some(format!("not applied: {}", file.problem?)));
-    let kinds_of_problem: [Vec<String>; 9] = [
+    let out_of_holidays = tx.triggers_out_of_holidays()?.into_iter().map(|TriggerRow { workflow, .. }| {
+        format!("the holiday file of workflow `{workflow}` has run out; export it again with later years, and apply it")
+    });
+    let kinds_of_problem: [Vec<String>; 10] = [
         pause.into_iter().collect(),
         registry.problems.clone(),
         tx.troubled_triggers(&kinds)?.into_iter().map(troubled).collect(),
@@ -120,6 +123,7 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
         broken.collect(),
         stopped.collect(),
         mute_alerts(tx)?,
+        out_of_holidays.collect(),
     ];
     Ok(kinds_of_problem.into_iter().flat_map(shortened).collect())
 }

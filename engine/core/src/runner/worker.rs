@@ -34,6 +34,7 @@ struct Worker {
     /// The instances that it left waiting for a seat or a retry.
     stalled: HashSet<i64>,
     renewed: Instant,
+    was_paused: bool,
 }
 
 /// Runs instances until each within reach has ended or parked or, if it `stays`, until the shutdown.
@@ -50,8 +51,8 @@ pub async fn work(shared: Arc<Shared>, reach: Reach, stays: bool, shutdown: Shut
         lookout: Lookout::default(),
         last_seated,
     };
-    let (tasks, running, finished, stalled) = Default::default();
-    let mut worker = Worker { shared, shutdown, turn, tasks, running, finished, stalled, renewed: Instant::now() };
+    let ((tasks, running, finished, stalled, was_paused), renewed) = (Default::default(), Instant::now());
+    let mut worker = Worker { shared, shutdown, turn, tasks, running, finished, stalled, renewed, was_paused };
     let mut outage = Outage::new("running instances");
     loop {
         changes.mark_unchanged();
@@ -107,6 +108,8 @@ impl Worker {
         }
         if !stays {
             self.stalled.extend(stalled);
+        } else if std::mem::replace(&mut self.was_paused, is_paused) != is_paused {
+            log_pause(is_paused);
         }
 
         let is_idle = self.tasks.is_empty() && wait.is_none_or(|wait| wait > Millis(0));
@@ -148,6 +151,14 @@ impl Worker {
             finished.end = End::Interrupted("its engine was shut down");
         }
         self.finished.push(finished);
+    }
+}
+
+fn log_pause(is_paused: bool) {
+    if is_paused {
+        tracing::warn!("the site is paused, so nothing starts until `downbeat resume`");
+    } else {
+        tracing::info!("the pause is over");
     }
 }
 

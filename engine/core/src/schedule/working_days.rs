@@ -69,6 +69,10 @@ impl WorkingDays {
         range.copied().or((self.weekdays & 1 << (day + 3).rem_euclid(7) == 0).then_some((day, day)))
     }
 
+    pub fn has_run_out(&self, today: NaiveDate) -> bool {
+        self.holidays.as_ref().is_some_and(|files| date_of(files.last) < today)
+    }
+
     pub fn has(&self, day: Day) -> bool {
         self.off_around(day).is_none()
     }

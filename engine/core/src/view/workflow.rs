@@ -2,7 +2,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::registry::Registry;
-use crate::schedule::{Schedule, Slots, WorkingDays, date_of};
+use crate::schedule::{Schedule, Slots};
 use crate::store::{DisabledBy, TriggerRow, WorkflowRow};
 use crate::time::{Slot, Time};
 use crate::workflow::{Condition, Workflow, has_slots};
@@ -69,11 +69,9 @@ impl WorkflowView {
         if notes.is_empty() && slots.is_empty() && !triggers.is_empty() {
             notes.push("ended: no slot ahead".into());
         }
-        let has_run_out =
-            |days: &WorkingDays| days.holidays.as_ref().is_some_and(|it| date_of(it.last) < now.utc().date_naive());
         if !slots.is_empty() {
-            let mut calendars = triggers.iter().filter_map(|trigger| trigger.start.0.working_days.as_ref());
-            notes.extend(calendars.any(has_run_out).then(|| "its holiday file has run out".into()));
+            let has_run_out = triggers.iter().any(|trigger| trigger.has_run_out_of_holidays(now));
+            notes.extend(has_run_out.then(|| "its holiday file has run out".into()));
             notes.extend(is_paused.then(|| "the site is paused".into()));
         }
         let mut seen = std::collections::HashSet::new();

@@ -83,9 +83,6 @@ impl Daemon {
             crate::cli::counted(health.workflows, "workflow"),
             health.timezone,
         );
-        if health.paused.is_some() {
-            tracing::warn!("the site is paused, so nothing starts until `downbeat resume`");
-        }
         Ok(())
     }
 

@@ -51,6 +51,10 @@ impl TriggerRow {
         (self.anchor, &self.zone, &self.start) == (other.anchor, &other.zone, &other.start)
     }
 
+    pub fn has_run_out_of_holidays(&self, now: Time) -> bool {
+        self.start.0.working_days.as_ref().is_some_and(|days| days.has_run_out(now.utc().date_naive()))
+    }
+
     pub fn position(&self) -> Cursor {
         Cursor { at: self.cursor, floor: self.floor, is_pending: self.pending }
     }
@@ -101,6 +105,14 @@ impl Tx<'_> {
     /// Those with a fault, and those of a start type that is not one of `kinds`.
     pub fn troubled_triggers(&mut self, kinds: &[String]) -> Result<Vec<TriggerRow>> {
         self.select("WHERE fault IS NOT NULL OR NOT (kind IN [?1]) ORDER BY workflow, id", &[Cell::texts(kinds)])
+    }
+
+    /// Those that have a slot ahead, and no holidays left for it.
+    pub fn triggers_out_of_holidays(&mut self) -> Result<Vec<TriggerRow>> {
+        let clause = "WHERE start LIKE ?1 AND due_at IS NOT NULL ORDER BY workflow, id";
+        let mut triggers: Vec<TriggerRow> = self.select(clause, &[Cell::text(r#"%"holidays":%"#)])?;
+        triggers.retain(|trigger| trigger.has_run_out_of_holidays(self.now));
+        Ok(triggers)
     }
 
     /// The workflow and the slot that have waited longest for a drain.
