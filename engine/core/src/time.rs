@@ -118,6 +118,7 @@ written_as_rfc_3339!(Time, Slot);
 pub struct Millis(pub i64);
 
 impl Millis {
+    pub(crate) const DAY: Self = Self::seconds(86_400);
     const UNITS: [(i64, &str); 5] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s"), (1, "ms")];
     const LONGEST: Self = Self(36_500 * 86_400_000);
 

@@ -5,15 +5,14 @@ use super::starting::startable;
 use crate::access::Right;
 use crate::drain::backfill::{BackfillPlan, BackfillRequest};
 use crate::store::Tx;
-use crate::view::Backfill;
+use crate::view::{Backfill, WorkflowView};
 use crate::workflow::DEFAULT_TENANT;
 use crate::{Error, Result};
 
 impl Engine {
     /// Whether the workflow's slots start in a tenant that the caller sees.
-    pub async fn owns_slots(&self, id: &str) -> Result<bool> {
-        let id = id.to_owned();
-        self.read(Right::Read, move |tx, _| Ok(require_own_slots(tx, &id).is_ok())).await
+    pub fn owns_slots(&self, workflow: &WorkflowView) -> bool {
+        owns_slots(self.caller.tenant.as_deref(), workflow.tenant.as_deref())
     }
 
     /// It starts nothing.
@@ -51,10 +50,14 @@ impl Engine {
 /// The slots of a shared workflow start in one tenant, and speak of its instances.
 pub(super) fn require_own_slots(tx: &mut Tx<'_>, id: &str) -> Result<()> {
     let tenant = tx.workflow_or_deleted(id)?.tenant;
-    if tx.sees(Some(tenant.as_deref().unwrap_or(DEFAULT_TENANT))) {
+    if owns_slots(tx.tenant.as_deref(), tenant.as_deref()) {
         return Ok(());
     }
     Err(Error::Forbidden(format!(
         "the slots of `{id}` start in the tenant `{DEFAULT_TENANT}`, and the key is bound to another"
     )))
+}
+
+fn owns_slots(callers_tenant: Option<&str>, workflows_tenant: Option<&str>) -> bool {
+    callers_tenant.is_none_or(|own| own == workflows_tenant.unwrap_or(DEFAULT_TENANT))
 }

@@ -121,16 +121,15 @@ pub(super) fn coming_until(
         |schedule: &Schedule, after| Ok(schedule.next(after).map_err(Error::Conflict)?.filter(|slot| slot.at <= until));
     let mut heads = schedules.iter().map(|(_, schedule)| next(schedule, after)).collect::<Result<Vec<_>>>()?;
     const HOUR: Millis = Millis::seconds(3600);
-    const DAY: Millis = Millis::seconds(86_400);
     let (mut slots, mut previous) = (Vec::new(), vec![after; schedules.len()]);
     while slots.len() < count {
         let earliest = heads.iter().enumerate().filter_map(|(at, slot)| Some((at, (*slot)?))).min_by_key(|it| it.1.at);
         let Some((at, slot)) = earliest else { break };
         let (trigger, schedule) = &schedules[at];
-        let midnight = slot.at - Millis((slot.at.0 + i64::from(slot.offset) * 1000).rem_euclid(DAY.0));
+        let midnight = slot.at - Millis((slot.at.0 + i64::from(slot.offset) * 1000).rem_euclid(Millis::DAY.0));
         let earlier = std::mem::replace(&mut previous[at], slot.at);
         // An hour's margin, since midnight itself was read at the slot's offset.
-        let around = [earlier, midnight - HOUR - Millis(1), midnight + DAY - Millis(1)];
+        let around = [earlier, midnight - HOUR - Millis(1), midnight + Millis::DAY - Millis(1)];
         let clock_change = around.iter().any(|at| schedule.on_its_clock(*at).offset != slot.offset);
         slots.push(ComingSlot { clock_change, ..ComingSlot::new(trigger, slot) });
         heads[at] = if slots.len() < count { next(&schedules[at].1, slot.at)? } else { None };

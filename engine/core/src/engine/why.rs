@@ -134,8 +134,8 @@ impl Case<'_> {
 
     /// The time of day of the slots around it, if a clock change skips that on the day of `at`.
     fn usual_time_in_gap(&self, at: Time) -> Result<Option<NaiveDateTime>> {
-        let (date, day) = (at.on(&self.clock).local().date_naive(), Millis::seconds(86_400));
-        let around = [self.last(at - day)?, self.next(at + Millis(day.0 / 2))?].into_iter().flatten();
+        let date = at.on(&self.clock).local().date_naive();
+        let around = [self.last(at - Millis::DAY)?, self.next(at + Millis(Millis::DAY.0 / 2))?].into_iter().flatten();
         Ok(around.map(|slot| date.and_time(slot.local().time())).find(|wall| self.is_in_gap(*wall)))
     }
 
@@ -155,11 +155,13 @@ impl Case<'_> {
     /// Of a slot that was moved, it tells what became of it there too.
     fn answer(&self, tx: &mut Tx<'_>, at: Time) -> Result<Answer> {
         let (verdict, rest, instance) = self.answer_here(tx, at)?;
+        if verdict != Verdict::Moved {
+            return Ok((verdict, rest, instance));
+        }
         let row = tx.ledger_from(&self.row.id, at, 1)?.pop().filter(|row| row.slot == at && row.cause == Cause::Moved);
         let recorded = row.and_then(|row| Time::parse(&row.detail?, None).ok());
         let mut planned = self.schedules.iter().filter_map(|(_, schedule)| schedule.moved(schedule.on_its_clock(at)));
-        match recorded.or(planned.next().map(|slot| slot.at)).filter(|to| verdict == Verdict::Moved && *to <= self.now)
-        {
+        match recorded.or(planned.next().map(|slot| slot.at)).filter(|to| *to <= self.now) {
             Some(to) => self
                 .answer_here(tx, to)
                 .map(|(_, there, instance)| (verdict, format!("{rest}; that {there}"), instance)),

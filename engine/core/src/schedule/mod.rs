@@ -130,7 +130,7 @@ impl Schedule {
         let yesterday = day_of(self.on_its_clock(cursor).local().date_naive()) - 1;
         let calendars = [&self.working_days, &old.working_days].into_iter().flatten();
         let earliest = calendars.map(|days| days.on_or_before(yesterday)).min().unwrap_or(yesterday);
-        let (after, mut until) = (Time(i64::from(earliest - 1).max(0) * 86_400_000), cursor);
+        let (after, mut until) = (Time(i64::from(earliest - 1).max(0) * Millis::DAY.0), cursor);
         let mut overtaken = Vec::new();
         for _ in 0..MOST_OVERTAKEN {
             let Some(slot) = self.last(after, until)? else { break };
@@ -147,8 +147,10 @@ impl Schedule {
     /// The first slot in the coming year that starts only because a clock change shifted it on a day off, and the
     /// slot that it would have been one with.
     pub fn doubled_by_gap(&self, now: Time) -> Result<Option<(Slot, Slot)>, String> {
-        let changes = self.clock.clock_changes(now.utc(), (now + Millis::seconds(366 * 86_400)).utc());
-        for change in self.calendar().is_some().then_some(changes).into_iter().flatten() {
+        if self.calendar().is_none() {
+            return Ok(None);
+        }
+        for change in self.clock.clock_changes(now.utc(), (now + Millis(366 * Millis::DAY.0)).utc()) {
             let (before, change) = (Time(change.timestamp_millis() - 1), Time(change.timestamp_millis()));
             let gap = Millis::seconds((change.on(&self.clock).offset - before.on(&self.clock).offset).into());
             let shifted = self.bounded.next(before)?.filter(|slot| slot.at < change + gap);

@@ -39,12 +39,12 @@ pub trait Database: Send + Sync {
     /// Whether a store has been created here. Anything else that is here, a newer store too, is an error.
     fn exists(&self) -> Result<bool>;
 
-    /// Opens a connection, and makes the place for a store if there is none.
     /// Sees to it that a store that is about to be made can be read by its owner alone.
     fn make_private(&self) -> Result<()> {
         Ok(())
     }
 
+    /// Opens a connection, and makes the place for a store if there is none.
     fn connect(&self) -> Result<Box<dyn Connection>>;
 
     /// How many connections may read beside the one that writes.

@@ -103,8 +103,7 @@ pub struct Why {
 #[derive(Clone, Debug)]
 pub struct Timeline {
     pub lanes: Page<Lane, String>,
-    /// For each of equal parts of the span: the slots spent in it, and the schedules whose next slot is in it. Empty
-    /// for a caller with a tenant.
+    /// For each of equal parts of the span: the slots spent in it, and those to come. Empty for a caller with a tenant.
     pub load: Vec<(u64, u64)>,
     /// On a large site, only each schedule's next slot counts as coming.
     pub counts_only_next: bool,

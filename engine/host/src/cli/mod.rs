@@ -15,7 +15,7 @@ use downbeat_core::{Engine, Error};
 use args::{Cli, Command, Options};
 use commands::Session;
 use output::Output;
-pub use output::{counted, print_report};
+pub use output::{counted, first_few, print_report};
 
 /// Why a command ends with status 1.
 enum Failure {

@@ -67,6 +67,13 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
+/// Names the first `most`, and counts the rest.
+pub fn first_few(items: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let named = items.take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}
+
 /// The colour that goes with a status or an outcome. The word itself always says the same.
 pub fn style_of(word: &str) -> Style {
     match word {

@@ -70,15 +70,10 @@ impl Daemon {
         for workflow in self.engine.workflows(query).await?.items {
             tracing::info!(workflow = workflow.id, "loaded version {}, {}", workflow.version, outlook(&workflow));
         }
-        let watched: Vec<_> = paths.iter().take(3).map(|path| path.display().to_string()).collect();
-        let more = if paths.len() > watched.len() {
-            format!(" and {} more", paths.len() - watched.len())
-        } else {
-            String::new()
-        };
+        let watched = crate::cli::first_few(paths.iter().map(|path| path.display()), 3);
         tracing::info!(
-            "watching {}{more}; {} has {}, on {}; Ctrl-C stops",
-            if paths.is_empty() { "no files".into() } else { watched.join(", ") },
+            "watching {}; {} has {}, on {}; Ctrl-C stops",
+            if paths.is_empty() { "no files" } else { &watched },
             health.store,
             crate::cli::counted(health.workflows, "workflow"),
             health.timezone,

@@ -33,7 +33,7 @@ impl Visitor {
         let workflow = self.engine.workflow(id).await?;
         let file = std::path::Path::new(workflow.file.as_deref().unwrap_or_default());
         values["is_watched"] = app.watched.iter().any(|root| file.starts_with(root)).into();
-        values["owns_slots"] = self.engine.owns_slots(id).await?.into();
+        values["owns_slots"] = self.engine.owns_slots(&workflow).into();
         values["workflow"] = json!(workflow);
         Ok((workflow, values))
     }

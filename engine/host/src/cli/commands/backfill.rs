@@ -5,7 +5,7 @@ use downbeat_core::view::{Backfill, Status};
 use futures_util::future::try_join_all;
 
 use super::Session;
-use crate::cli::output::counted;
+use crate::cli::output::{counted, first_few};
 use crate::cli::table::table;
 use crate::cli::{Done, Failure, args};
 use crate::signals;
@@ -67,14 +67,11 @@ impl Session {
 }
 
 fn to_retry(failed: &[i64]) -> String {
-    let named: Vec<_> = failed.iter().take(MOST_NAMED).map(i64::to_string).collect();
-    let more =
-        if failed.len() > named.len() { format!(" and {} more", failed.len() - named.len()) } else { String::new() };
     match failed {
         [] => String::new(),
         _ => format!(
-            "A backfill starts no slot twice. `downbeat retry` resumes a failed instance: {}{more}\n",
-            named.join(", ")
+            "A backfill starts no slot twice. `downbeat retry` resumes a failed instance: {}\n",
+            first_few(failed.iter(), MOST_NAMED)
         ),
     }
 }
