@@ -4,7 +4,7 @@ use super::Engine;
 use super::starting::startable;
 use crate::access::Right;
 use crate::drain::backfill::{BackfillPlan, BackfillRequest};
-use crate::store::Tx;
+use crate::store::{Tx, sees};
 use crate::view::{Backfill, WorkflowView};
 use crate::workflow::DEFAULT_TENANT;
 use crate::{Error, Result};
@@ -58,6 +58,6 @@ pub(super) fn require_own_slots(tx: &mut Tx<'_>, id: &str) -> Result<()> {
     )))
 }
 
-fn owns_slots(callers_tenant: Option<&str>, workflows_tenant: Option<&str>) -> bool {
-    callers_tenant.is_none_or(|own| own == workflows_tenant.unwrap_or(DEFAULT_TENANT))
+pub(super) fn owns_slots(callers_tenant: Option<&str>, workflows_tenant: Option<&str>) -> bool {
+    sees(callers_tenant, Some(workflows_tenant.unwrap_or(DEFAULT_TENANT)))
 }

@@ -1,6 +1,6 @@
 //! Past and coming slots, side by side.
 
-use super::backfill::require_own_slots;
+use super::backfill::owns_slots;
 use super::{Engine, slots, workflows};
 use crate::Result;
 use crate::access::Right;
@@ -62,8 +62,8 @@ fn count_coming(schedules: &[Schedule], from: Time, to: Time) -> u64 {
 
 fn lane(tx: &mut Tx<'_>, shared: &Shared, workflow: WorkflowView, [from, now, to]: [Time; 3]) -> Result<Lane> {
     let id = &workflow.id;
-    let rows =
-        if require_own_slots(tx, id).is_ok() { tx.ledger_within(id, from, now, MOST_MARKS)? } else { Vec::new() };
+    let is_own = owns_slots(tx.tenant.as_deref(), workflow.tenant.as_deref());
+    let rows = if is_own { tx.ledger_within(id, from, now, MOST_MARKS)? } else { Vec::new() };
     let statuses = tx.statuses(rows.iter().filter_map(|row| row.instance).collect())?;
     let mut triggers = tx.triggers_of([id])?;
     triggers.retain(|trigger| trigger.active);

@@ -9,9 +9,9 @@ use downbeat_plugin_api::host::END_OF_TIME;
 use downbeat_plugin_api::{ClockRules, WallTimes, Zone};
 
 use super::{Day, Slots, WorkingDays};
-use crate::time::{Slot, Time};
+use crate::time::{Millis, Slot, Time};
 
-const DAY: i64 = 86_400_000;
+const DAY: i64 = Millis::DAY.0;
 /// No offset is this large.
 const REACH: i64 = DAY + 3_600_000;
 /// Under `skip`, a schedule counts as ended after this many stretches of days off in a row have taken its only slots.

@@ -23,7 +23,7 @@ use postgres::Postgres;
 pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
 use sqlite::Sqlite;
 pub use tables::*;
-pub use tx::{BATCH, Tx};
+pub use tx::{BATCH, Tx, sees};
 
 use crate::time::{Clock, Time};
 use crate::{Error, Result};

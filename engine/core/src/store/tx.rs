@@ -22,10 +22,14 @@ pub struct Tx<'a> {
     pub tenant: Option<String>,
 }
 
+/// A caller of no tenant sees everything, and every caller sees what is of no tenant.
+pub fn sees(callers_tenant: Option<&str>, tenant: Option<&str>) -> bool {
+    callers_tenant.zip(tenant).is_none_or(|(own, other)| own == other)
+}
+
 impl Tx<'_> {
-    /// `None` is what every tenant shares.
     pub fn sees(&self, tenant: Option<&str>) -> bool {
-        self.tenant.as_deref().zip(tenant).is_none_or(|(own, other)| own == other)
+        sees(self.tenant.as_deref(), tenant)
     }
 
     pub(super) fn query<R: Row>(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
