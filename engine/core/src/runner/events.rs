@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::{Admission, Lineage, NewInstance, Shared};
 use crate::Result;
-use crate::store::{Origin, Tx};
+use crate::store::{Origin, Tx, sees};
 use crate::workflow::Data;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -38,7 +38,7 @@ pub fn emit(
     lineage: Lineage,
 ) -> Result<Emitted> {
     let mut listeners = tx.listeners(event)?;
-    listeners.retain(|row| tenant.zip(row.tenant.as_deref()).is_none_or(|(ours, theirs)| ours == theirs));
+    listeners.retain(|row| sees(tenant, row.tenant.as_deref()));
     let mut admission = Admission::open(tx, listeners.iter().map(|row| &row.id))?;
     let time = tx.now.on(&shared.registry.zones.require(&tx.settings()?.timezone)?);
     let mut emitted = Emitted { event: event.into(), started: Vec::new(), refused: Vec::new() };
