@@ -1,6 +1,8 @@
 //! The `http` step, and the client that it shares with scripts.
 
 mod client;
+mod redirects;
+mod retry_after;
 mod scripts;
 
 use std::sync::atomic::{AtomicBool, Ordering};

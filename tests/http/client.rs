@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{accepting, error, get, node};
+use super::{accepting, error, get};
 use crate::script::{run_node, script};
 use crate::server::{Response, Server};
 use crate::site::{Site, assert_says};
@@ -21,17 +21,38 @@ fn all_succeed(site: &Site, url: &str) {
 }
 
 #[track_caller]
-fn all_fail(site: &Site, url: &str, parts: &[&str]) {
+pub fn all_fail(site: &Site, url: &str, parts: &[&str]) {
     for caller in callers(url) {
         assert_says(error(&run_node(site, 1, &caller)), parts);
     }
 }
 
-fn gzipped(bytes: Vec<u8>) -> Server {
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let site = Site::new();
     site.write("body", bytes);
-    let packed = Command::new("gzip").arg("-c").arg(site.path("body")).output().unwrap().stdout;
+    Command::new("gzip").arg("-c").arg(site.path("body")).output().unwrap().stdout
+}
+
+fn serving_gzip(packed: Vec<u8>) -> Server {
     Server::start(move |_| Response::new(200, packed.clone()).with_header("content-encoding", "gzip"))
+}
+
+#[test]
+fn a_gzip_body_is_read_to_its_last_member() {
+    let site = Site::new();
+    let members = [gzip("one "), gzip(""), gzip("two")].concat();
+    for (packed, expected) in
+        [(members.clone(), "one two"), ([&members[..], &[0; 9]].concat(), "one two"), (vec![], "")]
+    {
+        let server = serving_gzip(packed);
+        let value = &run_node(&site, 0, &get(&server.url("/")))["value"];
+        assert_eq!(value["body"], expected);
+        assert_eq!(value["headers"].get("content-encoding"), None);
+        assert_eq!(server.requests()[0].header("accept-encoding"), Some("gzip"));
+    }
+    for broken in [&members[..members.len() - 4], b"this is plain text"] {
+        all_fail(&site, &serving_gzip(broken.into()).url("/"), &["gzip body cannot be read"]);
+    }
 }
 
 #[test]
@@ -42,8 +63,7 @@ fn a_body_past_the_limit_is_refused_even_when_it_comes_compressed() {
     let code = format!("return (await (await fetch('{}/{limit}')).text()).length;", server.url(""));
     assert_eq!(run_node(&site, 0, &script("work", &code, ""))["value"], limit);
 
-    let (small, large) = (gzipped(b"packed".into()), gzipped(vec![b'x'; limit + 1]));
-    assert_eq!(run_node(&site, 0, &get(&small.url("/")))["value"]["body"], "packed");
+    let large = serving_gzip([gzip(vec![b'x'; limit]), gzip("x")].concat());
     assert_says(error(&run_node(&site, 1, &get(&large.url("/")))), &["more than 16 MiB"]);
 }
 
@@ -78,25 +98,6 @@ fn https_goes_through_its_proxy_as_a_tunnel() {
     all_fail(&Site::new().with_env("HTTPS_PROXY", proxy.url("")), &url, &["tunnel"]);
     let request = &proxy.requests()[0];
     assert_eq!([request.method.as_str(), &request.target], ["CONNECT", url.trim_start_matches("https://")]);
-}
-
-#[test]
-fn a_redirect_to_another_origin_takes_no_credentials_along() {
-    let other = accepting();
-    let target = other.url("/there");
-    let first = Server::start(move |_| Response::new(302, "").with_header("location", &target));
-    let config = format!("url: '{}', headers: {{authorization: Bearer a, cookie: b=c}}", first.url("/?key=d"));
-    assert_eq!(run_node(&Site::new(), 0, &node(&config, ""))["value"]["body"], "fine");
-    assert_eq!(first.requests()[0].header("authorization"), Some("Bearer a"));
-    let arrived = &other.requests()[0];
-    assert_eq!(["authorization", "cookie", "referer"].map(|name| arrived.header(name)), [None; 3]);
-}
-
-#[test]
-fn redirects_have_an_end() {
-    let server = Server::start(|_| Response::new(302, "").with_header("location", "/again"));
-    all_fail(&Site::new(), &server.url("/"), &["too many redirects"]);
-    assert_eq!(server.requests().len(), 3 * 11);
 }
 
 /// Other systems keep their roots where a test cannot add one.

@@ -11,7 +11,7 @@ use super::Shared;
 use super::definitions::Definition;
 use crate::settings::SiteSettings;
 use crate::step::{
-    Attempt, Captured, Output, Scope, StateChange, StateEntry, StateRequest, StepCall, StepError, StepType,
+    Attempt, Captured, Output, Scope, StateChange, StateEntry, StateRequest, StepCall, StepError, StepType, Warnings,
 };
 use crate::store::{AttemptKey, AttemptOutput, Json, LeaseRow, StateChangeRow, StateRow, Tx};
 use crate::workflow::Action;
@@ -74,9 +74,10 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
     let end = match end.map(storable) {
         Ok(Ok(value)) => End::Completed(value),
         Ok(Err(why)) => End::Failed(StepError::lasting(format!("its value {why}"))),
-        Err(StepError { message, value, retryable }) => {
-            let (message, value) = (shared.secrets.mask(&message), value.and_then(|value| storable(value).ok()));
-            End::Failed(StepError { message, value, retryable })
+        Err(error) => {
+            let message = shared.secrets.mask(&error.message);
+            let value = error.value.and_then(|value| storable(value).ok());
+            End::Failed(StepError { message, value, ..error })
         }
     };
     Finished { key, end, output: Some(output.finish()).filter(|printed| *printed != Captured::default()) }
@@ -93,6 +94,8 @@ async fn run(
     let node = &job.definition.workflow.nodes[job.key.node];
     let (own_timeout, stop) = (node.options.timeout, stop.child_token());
     let timeout = own_timeout.or_else(|| step.default_timeout(&job.site));
+    let (workflow, secrets) = (tie.lease.workflow.clone(), tie.shared.secrets.clone());
+    let warnings = Warnings::new(workflow, job.key.instance, node.id.clone(), output.clone(), secrets);
     let call = StepCall {
         node: node.id.clone(),
         config,
@@ -103,6 +106,7 @@ async fn run(
         max_attempts: node.options.retry.map_or(1, |retry| retry.attempts),
         idempotency_key: job.idempotency_key,
         output: output.clone(),
+        warnings: Arc::new(warnings),
         stop: stop.clone(),
         attempt: tie.clone(),
     };

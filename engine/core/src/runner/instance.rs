@@ -12,6 +12,7 @@ use super::streaks::{self, Verdict};
 use super::values::Reader;
 use super::{Shared, Trouble};
 use crate::Result;
+use crate::step::StepError;
 use crate::store::{
     AT_ONCE, AttemptEnd, AttemptKey, AttemptOutcome, AttemptOutput, AttemptRow, InstanceRow, Json, ProgressRow, Status,
     Tx,
@@ -98,24 +99,28 @@ impl<'a, 't> Instance<'a, 't> {
     pub fn finish(&mut self, finished: &Finished) {
         let (AttemptKey { instance, node, number }, now) = (finished.key, self.tx.now);
         let workflow = &self.definition.workflow;
-        let (outcome, error, value, is_retryable) = match finished.end.clone() {
-            End::Completed(value) => (AttemptOutcome::Completed, None, Some(value), false),
-            End::Interrupted(why) => (AttemptOutcome::Interrupted, Some(format!("interrupted: {why}")), None, true),
-            End::Failed(error) if self.progress.must_stop(workflow, node) => (
-                AttemptOutcome::Cancelled,
-                Some(format!("stopped: {}", self.progress.stop_reason())),
-                error.value,
-                false,
-            ),
-            End::Failed(error) => (AttemptOutcome::Failed, Some(error.message), error.value, error.retryable),
+        let (outcome, error, value) = match finished.end.clone() {
+            End::Completed(value) => (AttemptOutcome::Completed, None, Some(value)),
+            End::Interrupted(why) => {
+                (AttemptOutcome::Interrupted, Some(StepError::new(format!("interrupted: {why}"))), None)
+            }
+            End::Failed(error) if self.progress.must_stop(workflow, node) => {
+                let stopped = StepError::lasting(format!("stopped: {}", self.progress.stop_reason()));
+                (AttemptOutcome::Cancelled, Some(stopped), error.value)
+            }
+            End::Failed(mut error) => {
+                let value = error.value.take();
+                (AttemptOutcome::Failed, Some(error), value)
+            }
         };
         match &error {
-            Some(error) => self.progress.fall_short(workflow, node, error, is_retryable, now),
+            Some(error) => self.progress.fall_short(workflow, node, error, now),
             None => {
                 self.progress.complete(node);
                 self.known.insert(node, value.clone());
             }
         }
+        let error = error.map(|error| error.message);
         let value = value.map(Json);
         self.writes.ends.push(AttemptEnd { instance, node, number, outcome, ended_at: now, error, value });
         let output = finished.output.clone().map(Json);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::step::StepError;
 use crate::store::Status;
 use crate::time::Time;
 use crate::workflow::{Action, Condition, OnError, Workflow};
@@ -159,12 +160,12 @@ impl Progress {
     }
 
     /// After an attempt that did not complete.
-    pub fn fall_short(&mut self, workflow: &Workflow, node: usize, error: &str, is_retryable: bool, now: Time) {
-        let retry = workflow.nodes[node].options.retry.filter(|_| is_retryable && self.may_go_on(workflow, node));
-        match retry.and_then(|retry| retry.delay_after(self.tries(node))) {
+    pub fn fall_short(&mut self, workflow: &Workflow, node: usize, error: &StepError, now: Time) {
+        let retry = workflow.nodes[node].options.retry.filter(|_| error.retryable && self.may_go_on(workflow, node));
+        match retry.and_then(|retry| retry.delay_after(self.tries(node), error.retry_after)) {
             _ if self.must_stop(workflow, node) => self.nodes[node].0 = State::Cancelled,
             Some(delay) => self.nodes[node].0 = State::Delayed(now + delay),
-            None => self.fail(workflow, node, error),
+            None => self.fail(workflow, node, &error.message),
         }
     }
 

@@ -7,9 +7,11 @@ mod scope;
 mod secrets;
 mod state;
 mod template;
+mod warnings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -21,6 +23,7 @@ pub use scope::{RESERVED_NAMES, Scope};
 pub use secrets::Secrets;
 pub use state::{StateChange, StateEntry, StateOp, StateRequest};
 pub(crate) use template::steps_read;
+pub use warnings::Warnings;
 
 use crate::settings::SiteSettings;
 use crate::source::Setting;
@@ -60,12 +63,14 @@ pub struct StepError {
     pub value: Option<Value>,
     /// Whether the node's `retry` applies.
     pub retryable: bool,
+    /// No retry comes sooner than this after the attempt, unless the node's `max_delay` is shorter.
+    pub retry_after: Millis,
 }
 
 impl StepError {
     /// A failure that may pass.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), value: None, retryable: true }
+        Self { message: message.into(), value: None, retryable: true, retry_after: Millis(0) }
     }
 
     /// A failure that another attempt would only repeat.
@@ -76,6 +81,13 @@ impl StepError {
     #[must_use]
     pub fn with_value(self, value: Value) -> Self {
         Self { value: Some(value), ..self }
+    }
+
+    /// For a service that has said how long to leave it alone.
+    #[must_use]
+    pub fn retry_no_sooner_than(self, wait: Duration) -> Self {
+        let millis = wait.as_micros().div_ceil(1000);
+        Self { retry_after: Millis(millis.try_into().unwrap_or(i64::MAX)), ..self }
     }
 }
 
@@ -93,6 +105,7 @@ pub struct StepCall {
     /// The same on every attempt of this step of this instance, and on no other of any site.
     pub idempotency_key: String,
     pub output: Output,
+    pub warnings: Arc<Warnings>,
     /// Cancelled by a timeout, a `cancel`, a failed group or a shutdown.
     pub stop: CancellationToken,
     pub attempt: Arc<dyn Attempt>,

@@ -189,10 +189,12 @@ pub enum Backoff {
 }
 
 impl Retry {
-    /// The wait after that many failed attempts, or `None` if they were all that is allowed.
-    pub fn delay_after(&self, attempts: u32) -> Option<Millis> {
+    /// The wait after that many failed attempts, or `None` if they were all that is allowed. `asked` is the wait
+    /// that the last failure asked for.
+    pub fn delay_after(&self, attempts: u32, asked: Millis) -> Option<Millis> {
         let factor = if self.backoff == Backoff::Fixed { 1 } else { 2_i64.saturating_pow(attempts.saturating_sub(1)) };
-        (attempts < self.attempts).then(|| Millis(self.delay.0.saturating_mul(factor)).min(self.max_delay))
+        let own = Millis(self.delay.0.saturating_mul(factor));
+        (attempts < self.attempts).then(|| own.max(asked).min(self.max_delay))
     }
 }
 

@@ -1,22 +1,28 @@
 //! The one HTTP client behind the `http` step, `fetch` and `services.http`.
 
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use downbeat_core::limits;
-use downbeat_core::step::StepError;
+use downbeat_core::step::{StepError, Warnings};
 use downbeat_core::time::Millis;
 use encoding_rs::Encoding;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
+};
+use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode, Url};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use super::url;
+use super::redirect::{MOST_REDIRECTS, Redirect};
+use super::{gzip, url};
 
 pub const DEFAULT_TIMEOUT: Millis = Millis::seconds(30);
 /// Counted after decompression.
 const BODY_BYTES: usize = limits::VALUE_BYTES;
+/// gzip makes a body that does not compress a little larger.
+const PACKED_BYTES: usize = BODY_BYTES + BODY_BYTES / 64;
 
 pub struct Request {
     method: Method,
@@ -30,7 +36,7 @@ pub struct Answer {
     /// Where the redirects ended.
     pub url: Url,
     pub redirected: bool,
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -77,6 +83,21 @@ impl Request {
     pub fn label(&self) -> String {
         format!("{} {}", self.method, self.url.origin().ascii_serialization())
     }
+
+    /// reqwest moves a user and password from the URL into `Authorization`.
+    fn prepare(self, client: &reqwest::Client) -> reqwest::Result<reqwest::Request> {
+        let Self { method, mut url, mut headers, body } = self;
+        url.set_fragment(None);
+        let body = body.filter(|body| !body.is_empty());
+        if body.is_none() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+            // Some servers refuse these without a length.
+            headers.insert(CONTENT_LENGTH, 0.into());
+        }
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+        let mut request = client.request(method, url).headers(headers).build()?;
+        *request.body_mut() = body.map(Into::into);
+        Ok(request)
+    }
 }
 
 impl Answer {
@@ -95,38 +116,70 @@ impl Answer {
 }
 
 impl Client {
-    /// Any status is an answer. With no `timeout`, the caller must have a limit of its own.
-    pub async fn send(&self, request: Request, timeout: Option<Duration>) -> Result<Answer, StepError> {
+    pub(super) async fn send(
+        &self,
+        request: Request,
+        timeout: Option<Duration>,
+        warnings: &Warnings,
+    ) -> Result<Answer, StepError> {
         let label = request.label();
-        let failed = |error| StepError::new(format!("{label} failed: {}", explain(error, timeout)));
-        let Request { method, mut url, headers, body } = request;
-        url.set_fragment(None);
-        let mut builder = self.0.get_or_try_init(build).await?.request(method.clone(), url).headers(headers);
-        match body {
-            Some(body) if !body.is_empty() => builder = builder.body(body),
-            // Some servers refuse these without a length.
-            _ if [Method::POST, Method::PUT, Method::PATCH].contains(&method) => {
-                builder = builder.headers(HeaderMap::from_iter([(reqwest::header::CONTENT_LENGTH, 0.into())]));
-            }
-            _ => {}
-        }
-        let (client, request) = builder.build_split();
-        let mut request = request.map_err(failed)?;
-        *request.timeout_mut() = timeout;
+        let failure = |why: &str| StepError::new(format!("{label} failed: {why}"));
+        let failed = |error| failure(&explain(error, timeout));
+        let client = self.0.get_or_try_init(build).await?;
+        let mut request = request.prepare(client).map_err(failed)?;
         let asked = request.url().clone();
+        let began = Instant::now();
 
-        let mut response = client.execute(request).await.map_err(failed)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            if body.len() + chunk.len() > BODY_BYTES {
-                let mend = "ask for less, or download it with a `command` step";
-                return Err(StepError::lasting(format!("{label} answered more than {} MiB; {mend}", BODY_BYTES >> 20)));
+        for _ in 0..=MOST_REDIRECTS {
+            let mut hop = request.try_clone().expect("a body in memory can be sent again");
+            *hop.timeout_mut() = timeout.map(|limit| limit.saturating_sub(began.elapsed()));
+            let response = client.execute(hop).await.map_err(failed)?;
+            let Some(redirect) = Redirect::of(&response) else {
+                return read(response, &asked).await.map_err(|unread| match unread {
+                    Unread::Broken(error) => failed(error),
+                    Unread::NotGzip(error) => failure(&format!("its gzip body cannot be read: {error}")),
+                    Unread::TooLarge => {
+                        let mend = "ask for less, or download it with a `command` step";
+                        StepError::lasting(format!("{label} answered more than {} MiB; {mend}", BODY_BYTES >> 20))
+                    }
+                });
+            };
+            if let Some(warning) = redirect.warning(&request) {
+                warnings.warn(&warning);
             }
-            body.extend_from_slice(&chunk);
+            redirect.follow(&mut request).map_err(failure)?;
         }
-        let (url, headers) = (response.url().clone(), std::mem::take(response.headers_mut()));
-        Ok(Answer { status: response.status(), redirected: url != asked, url, headers, body })
+        Err(failure("too many redirects"))
     }
+}
+
+/// Why there is no body.
+enum Unread {
+    Broken(reqwest::Error),
+    NotGzip(std::io::Error),
+    TooLarge,
+}
+
+async fn read(mut response: reqwest::Response, asked: &Url) -> Result<Answer, Unread> {
+    let mut headers = std::mem::take(response.headers_mut());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(Unread::Broken)? {
+        if body.len() + chunk.len() > PACKED_BYTES {
+            return Err(Unread::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    if gzip::is_declared(&headers) {
+        let unpacked = tokio::task::spawn_blocking(move || gzip::unpack(&body, BODY_BYTES + 1)).await;
+        body = unpacked.unwrap_or_else(|error| Err(error.into())).map_err(Unread::NotGzip)?;
+        headers.remove(CONTENT_ENCODING);
+        headers.remove(CONTENT_LENGTH);
+    }
+    if body.len() > BODY_BYTES {
+        return Err(Unread::TooLarge);
+    }
+    let url = response.url().clone();
+    Ok(Answer { status: response.status(), redirected: url != *asked, url, headers, body })
 }
 
 async fn build() -> Result<reqwest::Client, StepError> {
@@ -135,9 +188,11 @@ async fn build() -> Result<reqwest::Client, StepError> {
         // Installing fails only if there already is one.
         #[allow(deprecated)]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        // A referrer would hand a token in the URL to whoever a redirect names.
-        let builder =
-            || reqwest::Client::builder().user_agent(concat!("downbeat/", env!("CARGO_PKG_VERSION"))).referer(false);
+        let builder = || {
+            reqwest::Client::builder()
+                .user_agent(concat!("downbeat/", env!("CARGO_PKG_VERSION")))
+                .redirect(Policy::none())
+        };
         // A machine with no root certificates can still speak plain HTTP.
         builder().build().or_else(|_| builder().tls_certs_only([]).build()).map_err(|error| explain(error, None))
     };

@@ -1,6 +1,9 @@
 //! The `http` step.
 
 mod client;
+mod gzip;
+mod redirect;
+mod sender;
 mod url;
 
 use std::sync::Arc;
@@ -15,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use client::{Answer, Client, DEFAULT_TIMEOUT, Request, decode};
+pub use sender::Sender;
 
 pub struct HttpStep {
     client: Arc<Client>,
@@ -88,13 +92,15 @@ impl StepType for HttpStep {
             .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
         let request = config.request(&call.scope)?;
         let label = request.label();
-        let sent = call.stop.run_until_cancelled(self.client.send(request, None)).await;
+        let sender = Sender::new(&self.client, &call);
+        let sent = call.stop.run_until_cancelled(sender.send(request, None)).await;
         let answer = sent.ok_or_else(|| StepError::new(format!("{label} was stopped")))??;
         let value = json!({"status": answer.status.as_u16(), "headers": answer.headers(), "body": body(&answer)});
         if answer.status.is_success() {
             Ok(value)
         } else {
-            Err(StepError::new(format!("{label} answered {}", answer.status)).with_value(value))
+            let refused = StepError::new(format!("{label} answered {}", answer.status));
+            Err(sender.delay_retry(refused.with_value(value)))
         }
     }
 

@@ -21,7 +21,7 @@ use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::http::Client;
+use crate::http::{Client, Sender};
 use code::Code;
 use pool::Pool;
 pub use worker::serve_if_worker;
@@ -58,9 +58,11 @@ impl StepType for ScriptStep {
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {
         let code = Code::deserialize(&call.config)
             .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
+        let sender = Arc::new(Sender::new(&self.client, &call));
         // Dropping a session kills its worker.
-        let ended = call.stop.run_until_cancelled(session::run(&code, &call, &self.pool, &self.client)).await;
-        ended.unwrap_or_else(|| Err(StepError::lasting("the script was stopped")))
+        let ended = call.stop.run_until_cancelled(session::run(&code, &call, &self.pool, &sender)).await;
+        let ended = ended.unwrap_or_else(|| Err(StepError::lasting("the script was stopped")));
+        ended.map_err(|error| sender.delay_retry(error))
     }
 
     fn default_timeout(&self, site: &SiteSettings) -> Option<Millis> {

@@ -15,7 +15,7 @@ use super::code::Code;
 use super::pool::{self, Pool};
 use super::process::{Broken, Worker};
 use super::wire::{self, HttpCall, Job, Message, Reply};
-use crate::http::{self, Client, Request};
+use crate::http::{self, Request, Sender};
 
 /// Of one script. The rest wait their turn.
 const REQUESTS_AT_ONCE: usize = 64;
@@ -27,7 +27,7 @@ const MESSAGE_BYTES: usize = 2000;
 
 type Outcome = Result<Value, StepError>;
 
-pub async fn run(code: &Code, call: &StepCall, pool: &Arc<Pool>, client: &Arc<Client>) -> Outcome {
+pub async fn run(code: &Code, call: &StepCall, pool: &Arc<Pool>, client: &Arc<Sender>) -> Outcome {
     let mut turn = pool.turn().await;
     let mut worker = begin(code, call, pool).await?;
     match serve(&mut worker, &mut turn, code, call, client).await {
@@ -80,7 +80,7 @@ async fn serve(
     turn: &mut Option<SemaphorePermit<'_>>,
     code: &Code,
     call: &StepCall,
-    client: &Arc<Client>,
+    client: &Arc<Sender>,
 ) -> Result<Outcome, Broken> {
     let mut turn_is_over = pin!(tokio::time::sleep(pool::TURN));
     let (mut requests, mut held, lanes) = (JoinSet::new(), 0, Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
@@ -138,7 +138,7 @@ async fn reply(worker: &mut Worker, id: u64, result: Result<(Value, Vec<u8>), St
     };
 }
 
-async fn fetch(client: &Client, call: HttpCall, body: Vec<u8>) -> Result<(Value, Vec<u8>), String> {
+async fn fetch(client: &Sender, call: HttpCall, body: Vec<u8>) -> Result<(Value, Vec<u8>), String> {
     let timeout = match &call.timeout {
         Value::Null => Some(http::DEFAULT_TIMEOUT),
         Value::String(text) => Millis::parse(text),

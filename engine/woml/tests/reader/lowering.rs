@@ -11,7 +11,10 @@ fn retry(attributes: &str) -> Option<Retry> {
 fn retries_default_to_doubling_from_a_second_up_to_thirty() {
     let waits = |attributes| {
         let retry = retry(attributes).unwrap();
-        (1..).map_while(|attempts| retry.delay_after(attempts)).map(|wait| wait.to_string()).collect::<Vec<_>>()
+        (1..)
+            .map_while(|attempts| retry.delay_after(attempts, Millis(0)))
+            .map(|wait| wait.to_string())
+            .collect::<Vec<_>>()
     };
     assert_eq!(waits("retry='8'"), ["1s", "2s", "4s", "8s", "16s", "30s", "30s"]);
     assert_eq!(waits("retry='3' retry-delay='1m'"), ["1m", "1m"]);

@@ -106,11 +106,8 @@ fn read_retry(retry: Setting<'_>, findings: &mut Findings) -> Option<Retry> {
     let backoff =
         fields.get("backoff").and_then(|backoff| backoff.choice(&backoffs, findings)).unwrap_or(Backoff::Fixed);
     let max_delay = fields.get("max_delay").and_then(|most| most.duration(findings));
-    if max_delay.is_some_and(|most| most < delay || backoff == Backoff::Fixed) {
-        findings.error(
-            fields.span_of("max_delay"),
-            "`max_delay` needs `backoff: exponential`, and must not be less than `delay`",
-        );
+    if max_delay.is_some_and(|most| most < delay) {
+        findings.error(fields.span_of("max_delay"), "`max_delay` must not be less than `delay`");
     }
     let max_delay = max_delay.unwrap_or(delay.max(Millis::seconds(3600)));
     Some(Retry { attempts: attempts?.try_into().ok()?, delay, backoff, max_delay })
