@@ -42,7 +42,7 @@ struct Start {
 /// Start a workflow; the answer does not wait for it to run
 #[utoipa::path(
     post, path = "/workflows/{id}/instances", params(IdempotencyKey), request_body = Option<Start>,
-    responses((status = 201, body = InstanceDetail))
+    responses((status = 201, description = "The instance, with its steps", body = InstanceDetail))
 )]
 async fn start(
     Caller(engine): Caller,
@@ -66,7 +66,7 @@ struct InTenant {
 /// Start each workflow that listens for an event, with the body as start data
 #[utoipa::path(
     post, path = "/events/{name}", params(IdempotencyKey, InTenant), request_body = Option<Object>,
-    responses((status = 200, body = Emitted))
+    responses((status = 200, description = "What the event started", body = Emitted))
 )]
 async fn emit(
     Caller(engine): Caller,
@@ -96,13 +96,19 @@ async fn list(engine: Engine, workflow: Option<String>, listing: Listing) -> Ans
 }
 
 /// List instances, newest first
-#[utoipa::path(get, path = "/instances", params(Listing), responses((status = 200, body = Page<InstanceView>)))]
+#[utoipa::path(
+    get, path = "/instances", params(Listing),
+    responses((status = 200, description = "Part of the list of instances", body = Page<InstanceView>))
+)]
 async fn list_instances(Caller(engine): Caller, Query(listing): Query<Listing>) -> Answer<Page<InstanceView>> {
     list(engine, None, listing).await
 }
 
 /// List a workflow's instances, newest first
-#[utoipa::path(get, path = "/workflows/{id}/instances", params(Listing), responses((status = 200, body = Page<InstanceView>)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/instances", params(Listing),
+    responses((status = 200, description = "Part of the list of instances", body = Page<InstanceView>))
+)]
 async fn list_instances_of(
     Caller(engine): Caller,
     Path(id): Path<String>,
@@ -112,7 +118,10 @@ async fn list_instances_of(
 }
 
 /// Get an instance, with its steps and their output so far
-#[utoipa::path(get, path = "/instances/{instance}", responses((status = 200, body = InstanceDetail)))]
+#[utoipa::path(
+    get, path = "/instances/{instance}",
+    responses((status = 200, description = "The instance, with its steps", body = InstanceDetail))
+)]
 async fn get_instance(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
     Ok(Json(engine.instance(instance).await?))
 }
@@ -128,7 +137,10 @@ struct Signal {
 }
 
 /// Resume a parked instance
-#[utoipa::path(post, path = "/instances/{instance}/signal", request_body = Option<Signal>, responses((status = 200, body = InstanceDetail)))]
+#[utoipa::path(
+    post, path = "/instances/{instance}/signal", request_body = Option<Signal>,
+    responses((status = 200, description = "The instance, with its steps", body = InstanceDetail))
+)]
 async fn signal(
     Caller(engine): Caller,
     Path(instance): Path<i64>,
@@ -139,14 +151,20 @@ async fn signal(
 }
 
 /// Stop an instance; it ends once its running steps have
-#[utoipa::path(post, path = "/instances/{instance}/cancel", responses((status = 200, body = InstanceDetail)))]
+#[utoipa::path(
+    post, path = "/instances/{instance}/cancel",
+    responses((status = 200, description = "The instance, with its steps", body = InstanceDetail))
+)]
 async fn cancel(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
     engine.cancel(instance).await?;
     Ok(Json(engine.instance(instance).await?))
 }
 
 /// Resume a failed instance at its failed step
-#[utoipa::path(post, path = "/instances/{instance}/retry", responses((status = 200, body = InstanceDetail)))]
+#[utoipa::path(
+    post, path = "/instances/{instance}/retry",
+    responses((status = 200, description = "The instance, with its steps", body = InstanceDetail))
+)]
 async fn retry(Caller(engine): Caller, Path(instance): Path<i64>) -> Answer<InstanceDetail> {
     engine.retry(instance).await?;
     Ok(Json(engine.instance(instance).await?))

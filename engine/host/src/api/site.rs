@@ -41,19 +41,28 @@ pub fn probes() -> OpenApiRouter<App> {
 }
 
 /// Start what is due; the answer does not wait for the instances to run
-#[utoipa::path(post, path = "/drain", responses((status = 200, body = Drained)))]
+#[utoipa::path(
+    post, path = "/drain",
+    responses((status = 200, description = "What became of the slots that were due", body = Drained))
+)]
 async fn drain(Caller(engine): Caller) -> Answer<Drained> {
     Ok(Json(engine.drain().await?))
 }
 
 /// Say whether anything needs attention
-#[utoipa::path(get, path = "/status", responses((status = 200, body = Health)))]
+#[utoipa::path(
+    get, path = "/status",
+    responses((status = 200, description = "The site's state and its problems", body = Health))
+)]
 async fn status(Caller(engine): Caller) -> Answer<Health> {
     Ok(Json(engine.health().await?))
 }
 
 /// List this server's start types, and where each came from
-#[utoipa::path(get, path = "/plugins", responses((status = 200, body = Vec<PluginView>)))]
+#[utoipa::path(
+    get, path = "/plugins",
+    responses((status = 200, description = "The start types", body = Vec<PluginView>))
+)]
 async fn plugins(Caller(engine): Caller) -> Answer<Vec<PluginView>> {
     engine.caller().require(Right::ReadSite)?;
     Ok(Json(engine.plugins()))
@@ -62,7 +71,10 @@ async fn plugins(Caller(engine): Caller) -> Answer<Vec<PluginView>> {
 type Settings = BTreeMap<String, String>;
 
 /// Get the site's settings
-#[utoipa::path(get, path = "/config", responses((status = 200, body = BTreeMap<String, String>)))]
+#[utoipa::path(
+    get, path = "/config",
+    responses((status = 200, description = "Every setting", body = BTreeMap<String, String>))
+)]
 async fn config(Caller(engine): Caller) -> Answer<Settings> {
     Ok(Json(engine.settings().await?.entries().map(|(key, value)| (key.into(), value)).into()))
 }
@@ -74,7 +86,10 @@ struct Setting {
 }
 
 /// Change a setting
-#[utoipa::path(put, path = "/config/{key}", request_body = Setting, responses((status = 200, body = BTreeMap<String, String>)))]
+#[utoipa::path(
+    put, path = "/config/{key}", request_body = Setting,
+    responses((status = 200, description = "The setting, as it was stored", body = BTreeMap<String, String>))
+)]
 async fn configure(Caller(engine): Caller, Path(key): Path<String>, Body(setting): Body<Setting>) -> Answer<Settings> {
     let value = engine.configure(&key, &setting.value).await?;
     Ok(Json([(key, value)].into()))
@@ -93,19 +108,22 @@ struct Pause {
 }
 
 /// Hold the whole site: no slot starts and no step begins
-#[utoipa::path(post, path = "/pause", request_body = Option<Note>, responses((status = 200, body = Pause)))]
+#[utoipa::path(
+    post, path = "/pause", request_body = Option<Note>,
+    responses((status = 200, description = "The pause", body = Pause))
+)]
 async fn pause(Caller(engine): Caller, Body(body): Body<Note>) -> Answer<Pause> {
     Ok(Json(Pause { paused: engine.pause(body.note).await? }))
 }
 
 /// End a pause
-#[utoipa::path(post, path = "/resume", responses((status = 200, body = Pause)))]
+#[utoipa::path(post, path = "/resume", responses((status = 200, description = "There is no pause", body = Pause)))]
 async fn resume(Caller(engine): Caller) -> Answer<Pause> {
     Ok(Json(Pause { paused: engine.resume().await.map(|()| None)? }))
 }
 
 /// List the keys, without their secrets
-#[utoipa::path(get, path = "/keys", responses((status = 200, body = Vec<KeyView>)))]
+#[utoipa::path(get, path = "/keys", responses((status = 200, description = "The keys", body = Vec<KeyView>)))]
 async fn list_keys(Caller(engine): Caller) -> Answer<Vec<KeyView>> {
     Ok(Json(engine.keys().await?))
 }
@@ -119,7 +137,10 @@ struct KeyWanted {
 }
 
 /// Make a key; it cannot be shown again
-#[utoipa::path(post, path = "/keys", request_body = KeyWanted, responses((status = 201, body = NewKey)))]
+#[utoipa::path(
+    post, path = "/keys", request_body = KeyWanted,
+    responses((status = 201, description = "The key, with its secret", body = NewKey))
+)]
 async fn create_key(
     Caller(engine): Caller,
     Body(wanted): Body<KeyWanted>,
@@ -129,20 +150,26 @@ async fn create_key(
 }
 
 /// Revoke a key
-#[utoipa::path(delete, path = "/keys/{key}", responses((status = 200, body = KeyView)))]
+#[utoipa::path(
+    delete, path = "/keys/{key}",
+    responses((status = 200, description = "The revoked key", body = KeyView))
+)]
 async fn revoke_key(Caller(engine): Caller, Path(key): Path<String>) -> Answer<KeyView> {
     Ok(Json(engine.revoke_key(&key).await?))
 }
 
 /// Get a JSON Schema of workflow files
-#[utoipa::path(get, path = "/schema", responses((status = 200, body = Object)))]
+#[utoipa::path(get, path = "/schema", responses((status = 200, description = "The JSON Schema", body = Object)))]
 async fn schema(Caller(engine): Caller) -> Answer<Value> {
     engine.caller().require(Right::Read)?;
     Ok(Json(downbeat_core::workflow::schema(engine.registry())))
 }
 
 /// Get this document
-#[utoipa::path(get, path = "/openapi.json", responses((status = 200, body = Object)))]
+#[utoipa::path(
+    get, path = "/openapi.json",
+    responses((status = 200, description = "The OpenAPI document", body = Object))
+)]
 async fn openapi(
     Caller(engine): Caller,
     Extension(Document(document)): Extension<Document>,
@@ -152,14 +179,20 @@ async fn openapi(
 }
 
 /// Say whether the store answers and the drain works
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+#[utoipa::path(
+    get, path = "/healthz", security(()),
+    responses((status = 200, description = "All is well", body = String))
+)]
 async fn healthz(State(app): State<App>) -> Result<&'static str, Problem> {
     let pulse = app.engine.pulse(app.drains).await;
     pulse.map(|()| "ok\n").map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))
 }
 
 /// Get metrics for Prometheus
-#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
+#[utoipa::path(
+    get, path = "/metrics",
+    responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text"))
+)]
 async fn metrics(Caller(engine): Caller) -> Result<impl IntoResponse, Problem> {
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],

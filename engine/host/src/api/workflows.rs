@@ -50,7 +50,10 @@ struct Listing {
 }
 
 /// List the workflows, by id
-#[utoipa::path(get, path = "/workflows", params(Listing), responses((status = 200, body = Page<WorkflowView>)))]
+#[utoipa::path(
+    get, path = "/workflows", params(Listing),
+    responses((status = 200, description = "Part of the list of workflows", body = Page<WorkflowView>))
+)]
 async fn list_workflows(Caller(engine): Caller, Query(listing): Query<Listing>) -> Answer<Page<WorkflowView>> {
     let Listing { cursor: after, limit, search, standing, start_type, tenant } = listing;
     let limit = Paging { cursor: None, limit }.limit()?;
@@ -58,7 +61,10 @@ async fn list_workflows(Caller(engine): Caller, Query(listing): Query<Listing>) 
 }
 
 /// Get a workflow
-#[utoipa::path(get, path = "/workflows/{id}", responses((status = 200, body = WorkflowView)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}",
+    responses((status = 200, description = "The workflow", body = WorkflowView))
+)]
 async fn get_workflow(Caller(engine): Caller, Path(id): Path<String>) -> Answer<WorkflowView> {
     Ok(Json(engine.workflow(&id).await?))
 }
@@ -89,7 +95,10 @@ struct SaveAnswer {
 /// Save a workflow
 #[utoipa::path(
     put, path = "/workflows/{id}", request_body = Save,
-    responses((status = 200, body = SaveAnswer), (status = 201, body = SaveAnswer, description = "It is new"))
+    responses(
+        (status = 200, description = "It was there before, and is updated or unchanged", body = SaveAnswer),
+        (status = 201, description = "It is new", body = SaveAnswer)
+    )
 )]
 async fn save_workflow(
     Caller(engine): Caller,
@@ -117,7 +126,10 @@ struct CheckAnswer {
 }
 
 /// Find the mistakes in a source, and save nothing
-#[utoipa::path(post, path = "/workflows/{id}/check", request_body = Check, responses((status = 200, body = CheckAnswer)))]
+#[utoipa::path(
+    post, path = "/workflows/{id}/check", request_body = Check,
+    responses((status = 200, description = "What the check found", body = CheckAnswer))
+)]
 async fn check_workflow(
     Caller(engine): Caller,
     Path(id): Path<String>,
@@ -130,25 +142,37 @@ async fn check_workflow(
 }
 
 /// Delete a workflow; its history stays
-#[utoipa::path(delete, path = "/workflows/{id}", responses((status = 200, body = WorkflowView)))]
+#[utoipa::path(
+    delete, path = "/workflows/{id}",
+    responses((status = 200, description = "The workflow", body = WorkflowView))
+)]
 async fn delete_workflow(Caller(engine): Caller, Path(id): Path<String>) -> Answer<WorkflowView> {
     Ok(Json(engine.delete(&id).await?))
 }
 
 /// Let a workflow start again, from its next slot
-#[utoipa::path(post, path = "/workflows/{id}/enable", responses((status = 200, body = WorkflowView)))]
+#[utoipa::path(
+    post, path = "/workflows/{id}/enable",
+    responses((status = 200, description = "The workflow", body = WorkflowView))
+)]
 async fn enable(Caller(engine): Caller, Path(id): Path<String>) -> Answer<WorkflowView> {
     Ok(Json(engine.enable(&id).await?))
 }
 
 /// Keep a workflow from starting
-#[utoipa::path(post, path = "/workflows/{id}/disable", request_body = Option<Note>, responses((status = 200, body = WorkflowView)))]
+#[utoipa::path(
+    post, path = "/workflows/{id}/disable", request_body = Option<Note>,
+    responses((status = 200, description = "The workflow", body = WorkflowView))
+)]
 async fn disable(Caller(engine): Caller, Path(id): Path<String>, Body(body): Body<Note>) -> Answer<WorkflowView> {
     Ok(Json(engine.disable(&id, body.note).await?))
 }
 
 /// Put the saved version into effect
-#[utoipa::path(post, path = "/workflows/{id}/publish", responses((status = 200, body = WorkflowView)))]
+#[utoipa::path(
+    post, path = "/workflows/{id}/publish",
+    responses((status = 200, description = "The workflow", body = WorkflowView))
+)]
 async fn publish(Caller(engine): Caller, Path(id): Path<String>) -> Answer<WorkflowView> {
     Ok(Json(engine.publish(&id).await?))
 }
@@ -168,13 +192,19 @@ struct Export {
 }
 
 /// Get a workflow's source as it was saved
-#[utoipa::path(get, path = "/workflows/{id}/export", params(Version), responses((status = 200, body = Export)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/export", params(Version),
+    responses((status = 200, description = "The version's source", body = Export))
+)]
 async fn export(Caller(engine): Caller, Path(id): Path<String>, Query(query): Query<Version>) -> Answer<Export> {
     Ok(Json(Export { source: engine.export(&id, query.version).await?, id }))
 }
 
 /// List a workflow's versions, newest first
-#[utoipa::path(get, path = "/workflows/{id}/versions", params(Paging), responses((status = 200, body = Page<VersionView>)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/versions", params(Paging),
+    responses((status = 200, description = "Part of the list of versions", body = Page<VersionView>))
+)]
 async fn versions(
     Caller(engine): Caller,
     Path(id): Path<String>,
@@ -194,7 +224,10 @@ struct Next {
 }
 
 /// List the coming slots of the version in effect
-#[utoipa::path(get, path = "/workflows/{id}/next", params(Next), responses((status = 200, body = Vec<ComingSlot>)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/next", params(Next),
+    responses((status = 200, description = "The coming slots", body = Vec<ComingSlot>))
+)]
 async fn next(Caller(engine): Caller, Path(id): Path<String>, Query(query): Query<Next>) -> Answer<Vec<ComingSlot>> {
     Ok(Json(
         engine.next(&id, NextRequest { after: query.after, count: query.count.unwrap_or(5), timezone: None }).await?,
@@ -202,7 +235,10 @@ async fn next(Caller(engine): Caller, Path(id): Path<String>, Query(query): Quer
 }
 
 /// List what became of each slot and why, latest first
-#[utoipa::path(get, path = "/workflows/{id}/slots", params(Paging), responses((status = 200, body = Page<SlotView>)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/slots", params(Paging),
+    responses((status = 200, description = "Part of the ledger", body = Page<SlotView>))
+)]
 async fn slots(Caller(engine): Caller, Path(id): Path<String>, Query(paging): Query<Paging>) -> Answer<Page<SlotView>> {
     Ok(Json(engine.slots(LedgerQuery { workflow: id, before: paging.before()?, limit: paging.limit()? }).await?.into()))
 }
@@ -217,7 +253,10 @@ struct When {
 }
 
 /// Say what became of a slot, or why a time is none
-#[utoipa::path(get, path = "/workflows/{id}/why", params(When), responses((status = 200, body = Why)))]
+#[utoipa::path(
+    get, path = "/workflows/{id}/why", params(When),
+    responses((status = 200, description = "The explanation", body = Why))
+)]
 async fn why(Caller(engine): Caller, Path(id): Path<String>, Query(query): Query<When>) -> Answer<Why> {
     Ok(Json(engine.why(&id, query.time).await?))
 }
@@ -241,7 +280,10 @@ struct Span {
 }
 
 /// Queue the past slots of a span that never started
-#[utoipa::path(post, path = "/workflows/{id}/backfill", request_body = Span, responses((status = 200, body = Backfill)))]
+#[utoipa::path(
+    post, path = "/workflows/{id}/backfill", request_body = Span,
+    responses((status = 200, description = "The slots of the span, and what became of them", body = Backfill))
+)]
 async fn backfill(Caller(engine): Caller, Path(id): Path<String>, Body(span): Body<Span>) -> Answer<Backfill> {
     let Span { from, to, dry_run, at_once, force } = span;
     let plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once: at_once.unwrap_or(1), force }).await?;
