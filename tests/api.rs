@@ -1,6 +1,7 @@
 //! The API, from a running server.
 
 mod rights;
+mod stalls;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
@@ -234,4 +235,17 @@ fn an_address_that_cannot_be_used_is_refused_before_anything_is_stored() {
     assert_says(&other.refused(&["run", "--listen", served.url.trim_start_matches("http://")]), &["cannot listen"]);
     assert_says(&other.refused(&["run", "--listen", "workflows/"]), &["not an address"]);
     assert!(!other.path("site.db").exists());
+}
+
+#[test]
+fn every_response_in_the_openapi_document_has_a_description() {
+    let (served, key) = with_admin(&[]);
+    let document = served.call("GET /api/v1/openapi.json", &key, None).1;
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            for (status, response) in operation["responses"].as_object().unwrap() {
+                assert!(response["description"].as_str().is_some_and(|it| !it.is_empty()), "{method} {path} {status}");
+            }
+        }
+    }
 }

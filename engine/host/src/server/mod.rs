@@ -1,5 +1,6 @@
 //! The HTTP server that the API and the pages share: connections, limits, and the headers of every answer.
 
+mod connections;
 mod door;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -10,7 +11,7 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{Next, from_fn};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use downbeat_core::{Engine, Error, Result, Shutdown};
 use hyper::server::conn::http1;
@@ -18,15 +19,13 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
+use connections::Connections;
 pub use door::{Door, Turned};
 
 pub const USUAL_ADDRESS: &str = "127.0.0.1:8484";
 /// Room for the largest workflow file, once a form has escaped it.
 pub const BODY_BYTES: usize = 4 * 1024 * 1024;
-/// Well below the usual limit on open files, which the steps and the store need too.
-const CONNECTIONS: usize = 256;
 /// For a request's head to arrive, which also bounds how long a connection may idle.
 const HEAD_PATIENCE: Duration = Duration::from_secs(15);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(120);
@@ -85,19 +84,26 @@ pub fn bind(address: &str) -> Result<TcpListener> {
 pub async fn serve(app: App, listener: TcpListener, shutdown: Shutdown) {
     let routes = crate::api::routes().merge(crate::web::routes()).with_state(app);
     let routes = routes.layer(DefaultBodyLimit::max(BODY_BYTES)).layer(from_fn(frame));
-    let (room, open) = (Arc::new(Semaphore::new(CONNECTIONS)), GracefulShutdown::new());
+    let (mut connections, open) = (Connections::new(), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE).max_buf_size(64 * 1024);
     let accept = async {
-        while let Ok(permit) = room.clone().acquire_owned().await {
+        loop {
             let Ok((stream, peer)) = listener.accept().await else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let service = TowerToHyperService::new(routes.clone().layer(Extension(Peer(peer))));
-            let connection = open.watch(http.serve_connection(TokioIo::new(stream), service));
-            tokio::spawn(async move { drop((connection.await, permit)) });
+            let connection = connections.admit().await;
+            let layers = (Extension(Peer(peer)), from_fn_with_state(connection.clone(), connections::track));
+            let service = TowerToHyperService::new(routes.clone().layer(layers));
+            let served = open.watch(http.serve_connection(TokioIo::new(stream), service));
+            tokio::spawn(async move {
+                tokio::select! {
+                    _ = served => {}
+                    () = connection.evicted() => {}
+                }
+            });
         }
     };
     tokio::select! {
