@@ -123,7 +123,9 @@ fn a_command_that_cannot_start_says_why() {
     let site = Site::new();
     site.write("jobs/plain", "#!/bin/sh\n");
     script(&site, "jobs/windows", "#!/bin/sh\r\n");
+    script(&site, "jobs/bare", "print(1)\n");
     for (config, v, expected) in [
+        ("{args: [./bare]}", String::new(), "needs a `#!` line"),
         ("{args: [no-such-program]}", String::new(), "was not found in PATH"),
         ("{args: [ls -l]}", String::new(), "its own item in `args`"),
         ("{args: [./plain]}", String::new(), "chmod +x"),
@@ -300,4 +302,13 @@ fn a_low_limit_on_open_files_holds_up_no_command() {
     site.write("w.yaml", by_hand(&[shell("engine", &limited, "")]));
     site.ok(&["test", "w.yaml"]);
     assert_eq!(site.read("began").len(), 24);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_leads_a_session_of_its_own() {
+    let stat = stdout(&Site::new(), "{args: [cat, /proc/self/stat]}", &json!({}));
+    let fields: Vec<_> = stat.split(' ').collect();
+    let (process, group, session) = (fields[0], fields[4], fields[5]);
+    assert_eq!([group, session], [process; 2]);
 }

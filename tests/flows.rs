@@ -318,3 +318,39 @@ fn check_refuses_names_that_will_not_be_there() {
         assert!(said.contains(expected), "{template}\n{said}");
     }
 }
+
+#[test]
+fn check_warns_of_a_when_that_only_a_failed_step_could_meet() {
+    let site = Site::new();
+    let nodes = by_hand(&[
+        "probe: {type: command, config: {run: ./probe}}",
+        "get: {type: http, config: {url: 'https://example.com'}}",
+        "own: {type: script, config: {code: 'return {exit_code: 1}'}}",
+        "next: {type: passthrough}",
+    ]);
+    let said = |when: &str| {
+        let lines = ["go > probe", "probe > get", "get > own", &format!("own > next when {when}")];
+        site.write("w.yaml", format!("variables: {{n: 0}}\n{nodes}{}", flows(&lines)));
+        let ended = site.expect(0, &["check", "w.yaml"]);
+        ended.stdout + &ended.stderr
+    };
+    for (when, clause) in [
+        ("steps.probe.exit_code != 0", "steps.probe.exit_code != 0"),
+        ("steps.probe.exit_code", "steps.probe.exit_code"),
+        ("not (steps['probe'].exit_code == 0)", "not (steps['probe'].exit_code == 0)"),
+        ("n > 1 and (n < 5 or steps.probe.exit_code in (1, 2))", "steps.probe.exit_code in (1, 2)"),
+        ("steps.get.status == 404", "steps.get.status == 404"),
+    ] {
+        crate::site::assert_says(&said(when), &[&format!("`{clause}` can never hold"), "fails the step"]);
+    }
+    for when in [
+        "steps.probe.exit_code == 0",
+        "steps.probe.exit_code == n",
+        "steps.probe is not defined",
+        "steps.probe.stdout == 'exit_code or steps'",
+        "steps.get.status == 204",
+        "steps.own.exit_code != 0",
+    ] {
+        assert!(!said(when).contains("warning"), "{when}");
+    }
+}

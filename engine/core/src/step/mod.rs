@@ -6,6 +6,7 @@ mod reads;
 mod scope;
 mod secrets;
 mod state;
+mod success;
 mod template;
 mod warnings;
 
@@ -22,6 +23,8 @@ pub use output::{Captured, Kept, Output, Stream};
 pub use scope::{RESERVED_NAMES, Scope};
 pub use secrets::Secrets;
 pub use state::{StateChange, StateEntry, StateOp, StateRequest};
+pub use success::Success;
+pub(crate) use success::warn_of_failure_tests;
 pub(crate) use template::steps_read;
 pub use warnings::Warnings;
 
@@ -40,6 +43,11 @@ pub trait StepType: Send + Sync {
 
     /// A JSON Schema of a node's `config`.
     fn schema(&self) -> Value;
+
+    /// The code in its value that decides whether an attempt completes, if there is one.
+    fn success(&self) -> Option<Success> {
+        None
+    }
 
     /// Makes one attempt. Once [`StepCall::stop`] is cancelled it must end its work and return promptly.
     async fn run(&self, call: StepCall) -> Result<Value, StepError>;

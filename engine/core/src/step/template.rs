@@ -100,7 +100,7 @@ pub fn names_in_template(source: &str) -> Result<BTreeSet<String>, Mistake> {
 }
 
 pub fn names_in_expression(source: &str) -> Result<BTreeSet<String>, Mistake> {
-    let help = "write it like `steps.check.exit_code == 0 and not dry_run`";
+    let help = "write it like `steps.check.stdout | trim == 'yes' and not dry_run`";
     let unreadable = |error| Mistake { message: explain(&error, source), help: help.into() };
     let expression = LENIENT.compile_expression(source).map_err(unreadable)?;
     names(Reads::of_expression(&LENIENT, &expression, source), expression.eval(()).err(), source)
@@ -178,6 +178,12 @@ pub fn render_value(source: &str, scope: &Scope) -> Result<serde_json::Value, St
 
 pub fn holds(source: &str, scope: &Scope) -> Result<bool, String> {
     Ok(evaluate(source, scope)?.is_true())
+}
+
+/// Whether an expression that [`names_in_expression`] has passed is true for one of these sets of names.
+pub fn holds_in_any(source: &str, mut contexts: impl Iterator<Item = serde_json::Value>) -> bool {
+    let Ok(expression) = STRICT.compile_expression(source) else { return false };
+    contexts.any(|context| expression.eval(Value::from(Serde(&context))).is_ok_and(|value| value.is_true()))
 }
 
 fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {

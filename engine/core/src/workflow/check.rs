@@ -10,7 +10,7 @@ use super::{Action, Condition, Data, Draft, DraftAction, DraftNode, Flow, Node, 
 use crate::limits;
 use crate::registry::Registry;
 use crate::source::{Attachment, Findings, Report, Setting, Source, Span, Spanned, nearest, suggest};
-use crate::step::{Names, RESERVED_NAMES, StepCheck};
+use crate::step::{Names, RESERVED_NAMES, StepCheck, warn_of_failure_tests};
 use crate::time::Time;
 
 /// A workflow that can be saved.
@@ -169,6 +169,10 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
         started_with_data: !workflow.triggers.iter().any(|trigger| trigger.start.has_slots()),
     };
     let mut check = StepCheck { source, findings, names, steps_read: None, names_previous: false };
+    let success_of = |id: &str| match &nodes.iter().find(|node| node.id.value == id)?.action {
+        DraftAction::Typed { kind, .. } => registry.step(&kind.value)?.success(),
+        DraftAction::Formula { .. } => None,
+    };
     let mut actions = Vec::new();
     for index in std::iter::once(None).chain((0..nodes.len()).map(Some)) {
         let ancestors = index.map(|index| workflow.ancestors(index)).unwrap_or_default();
@@ -186,7 +190,11 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
         }
         for edge in edges.iter().filter(|edge| edge.from.map(|from| rank[from]) == index) {
             if let Some(Spanned { value: Condition::Expression(expression), span }) = &edge.flow.when {
+                let errors = check.findings.errors();
                 check.expression(expression, *span);
+                if check.findings.errors() == errors {
+                    warn_of_failure_tests(expression, *span, success_of, check.findings);
+                }
             }
         }
     }

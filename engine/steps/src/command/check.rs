@@ -15,7 +15,11 @@ pub fn read(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Config {
     let args = fields.get("args").map(|args| arguments(args, check)).unwrap_or_default();
     let env = fields.get("env").map(|env| environment(env, check)).unwrap_or_default();
 
-    let cwd = fields.get("cwd").and_then(|cwd| template(cwd, check));
+    let cwd = fields.get("cwd").and_then(|setting| {
+        let cwd = template(setting, check)?;
+        warn_of_shell_variable(setting, cwd.text, check);
+        Some(cwd)
+    });
     if cwd.is_some_and(|cwd| cwd.has_data) {
         check
             .findings
@@ -139,7 +143,36 @@ fn environment(env: Setting<'_>, check: &mut StepCheck<'_>) -> Vec<(String, Stri
                 .error(entry.span(), format!("`{name}` cannot use {DATA}: it decides what code is run"))
                 .help("use a constant, or pass the data under another name");
         }
+        warn_of_shell_variable(entry, value.text, check);
         entries.push((name.into(), value.text.into()));
     }
     entries
+}
+
+fn warn_of_shell_variable(setting: Setting<'_>, text: &str, check: &mut StepCheck<'_>) {
+    let Some(written) = text.match_indices('$').find_map(|(at, _)| shell_variable(&text[at..])) else { return };
+    let name = setting.name;
+    let in_shell =
+        if name == "cwd" { format!("cd \"{written}/…\"") } else { format!("export {name}=\"…{written}\"") };
+    check
+        .findings
+        .warning(setting.span(), format!("`{written}` is not expanded in `{name}`: no shell reads it"))
+        .help(format!("write the value out, or begin `run` with `{in_shell};`. To mean a `$`, write `{{{{ '$' }}}}`"));
+}
+
+/// The `${name}` or `$NAME` that the text begins with. Passwords, hashes and patterns have `$` before other things.
+fn shell_variable(text: &str) -> Option<&str> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let is_braced = text.starts_with("${");
+    let rest = &text[if is_braced { 2 } else { 1 }..];
+    let name = &rest[..rest.find(|c| !is_in_name(c)).unwrap_or(rest.len())];
+    // The loader itself fills in `$ORIGIN`.
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || name == "ORIGIN" {
+        return None;
+    }
+    if is_braced {
+        return text.find('}').map(|end| &text[..=end]);
+    }
+    let is_capitals = name.len() > 1 && !name.contains(|c: char| c.is_ascii_lowercase());
+    is_capitals.then(|| &text[..=name.len()])
 }

@@ -1,14 +1,16 @@
 //! Fills in a command's templates and starts it, or says why it cannot start.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use downbeat_core::source::one_line;
 use downbeat_core::step::{Secrets, StepCall, StepError};
 use rustix::io::Errno;
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit, setsid};
 use tokio::process::{Child, Command};
 
 use super::process::Trace;
@@ -18,6 +20,8 @@ use super::{Config, INSTANCE_VARIABLE, KEY_VARIABLE, SLOT_VARIABLE};
 const FILES_PER_COMMAND: u64 = 8;
 /// For the store, and for the other kinds of step.
 const OTHER_FILES: u64 = 256;
+/// systemd means these for the engine. A command that saw them would report to it in the engine's name.
+const SYSTEMD_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 pub struct Launch {
     command: Command,
@@ -59,13 +63,17 @@ impl Launch {
 
         // Systems differ on whether a relative program is looked up before or after the change of folder.
         let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-        command.args(args).current_dir(&folder).env("PWD", &folder).process_group(0);
+        command.args(args).current_dir(&folder).env("PWD", &folder);
+        start_in_own_session(&mut command);
         command.stdin(if config.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         for (name, _) in std::env::vars_os() {
             if Secrets::PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())) {
                 command.env_remove(name);
             }
+        }
+        for name in SYSTEMD_VARIABLES {
+            command.env_remove(name);
         }
         for (name, value) in &config.env {
             command.env(name, fill(&format!("env.{name}"), value)?);
@@ -80,6 +88,9 @@ impl Launch {
     pub async fn start(mut self) -> Result<Running, StepError> {
         // Spawning returns only once the program is loaded, perhaps from a slow disk.
         let started = tokio::task::spawn_blocking(move || {
+            if self.program.contains('/') && lacks_interpreter(&self.folder.join(&self.program)) {
+                return Err(self.explain(&Errno::NOEXEC.into()));
+            }
             let child = self.command.spawn().map_err(|error| self.explain(&error))?;
             let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
             let group = group.expect("a child has an id until it is waited for");
@@ -124,6 +135,25 @@ impl Launch {
         };
         StepError::new(one_line(&format!("the program `{program}` {why}")))
     }
+}
+
+/// That gives it a process group of its own, and no terminal. In a mere group, a prompt would stop it for good.
+#[allow(unsafe_code)]
+fn start_in_own_session(command: &mut Command) {
+    // SAFETY: `setsid` is one system call, which takes no lock and allocates nothing, so it may follow a fork.
+    unsafe {
+        command.pre_exec(|| setsid().map(drop).map_err(io::Error::from));
+    }
+}
+
+/// Whether a program is text with no `#!` line. The C library would have `sh` run it, whatever language it is in.
+fn lacks_interpreter(program: &Path) -> bool {
+    if !program.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0) {
+        return false;
+    }
+    let mut start = Vec::new();
+    let read = File::open(program).and_then(|file| file.take(256).read_to_end(&mut start));
+    read.is_ok() && !start.starts_with(b"#!") && !start.contains(&0)
 }
 
 /// Systems begin with as few as 256. Commands inherit the limit, so it is raised no further than it must be.

@@ -1,4 +1,4 @@
-//! The `command` step: a shell text or a program, in a process group of its own.
+//! The `command` step: a shell text or a program, in a session of its own.
 
 mod check;
 mod code;
@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 
 use async_trait::async_trait;
 use downbeat_core::source::{Setting, one_line};
-use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
+use downbeat_core::step::{StepCall, StepCheck, StepError, StepType, Success};
 use downbeat_core::workflow::{mapping_schema, text_schema};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,12 @@ impl StepType for Command {
             "stdin": text_schema("A template"),
         });
         mapping_schema(keys, &[])
+    }
+
+    fn success(&self) -> Option<Success> {
+        let help = "to branch on the outcome, let the command succeed, as in `./probe && echo yes || echo no`, \
+                    and test `stdout | trim`";
+        Some(Success { field: "exit_code", codes: 0..=0, rule: "an exit code other than 0 fails the step", help })
     }
 
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use downbeat_core::settings::SiteSettings;
 use downbeat_core::source::Setting;
-use downbeat_core::step::{Scope, StepCall, StepCheck, StepError, StepType};
+use downbeat_core::step::{Scope, StepCall, StepCheck, StepError, StepType, Success};
 use downbeat_core::time::Millis;
 use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::{Deserialize, Serialize};
@@ -85,6 +85,11 @@ impl StepType for HttpStep {
             "body": text_schema("The body, as a template"),
         });
         mapping_schema(keys, &["url"])
+    }
+
+    fn success(&self) -> Option<Success> {
+        let help = "to branch on such a status, use `fetch` in a script and return it";
+        Some(Success { field: "status", codes: 200..=299, rule: "a status outside 2xx fails the step", help })
     }
 
     async fn run(&self, call: StepCall) -> Result<Value, StepError> {

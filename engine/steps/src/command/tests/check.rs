@@ -118,3 +118,14 @@ fn data_is_no_input_for_an_interpreter_without_a_script() {
         passes(&format!("{command}\nstdin: '{{{{ v }}}}'"));
     }
 }
+
+#[test]
+fn a_shell_variable_where_no_shell_reads_it_is_warned_of() {
+    finds("run: ls\nenv: {PATH: '/opt/bin:$PATH'}", "Warning: `$PATH` is not expanded in `PATH`");
+    finds("run: ls\nenv: {OUT: '${tmp:-/tmp}/{{ v }}'}", "`${tmp:-/tmp}` is not expanded");
+    finds("run: ls\nenv: {KEY: $API_KEY_2}", "`$API_KEY_2` is not expanded");
+    finds("run: ls\ncwd: $HOME/jobs", "`$HOME` is not expanded in `cwd`");
+    for value in ["$5", "^a$", "pa$$word", "$2b$10$Abc", "$ORIGIN/lib", "${{ v }}", "{{ '$' }}PATH", "$é", "${"] {
+        passes(&format!("run: ls\nenv: {{A: \"{value}\"}}"));
+    }
+}
