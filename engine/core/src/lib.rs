@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 pub mod access;
+mod busy;
 mod catalog;
 mod drain;
 mod engine;
@@ -26,6 +27,7 @@ pub mod view;
 pub mod workflow;
 pub mod zones;
 
+pub use busy::Busy;
 pub use catalog::{Listing, Synced};
 pub use drain::backfill::{BackfillPlan, BackfillRequest};
 pub use engine::{Copied, Engine, KeyRequest, NextRequest, SaveRequest, StartRequest, TestRequest, secret};

@@ -5,11 +5,16 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use downbeat_core::registry::Registry;
-use downbeat_core::source::Report;
+use downbeat_core::source::{Report, absolute};
 use walkdir::{DirEntry, WalkDir};
 
 /// A file is itself. A folder is the workflow files in and under it, except hidden ones, in the order of their names.
 pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
+    walk(path, registry, |_| {})
+}
+
+/// As [`under`]. It also calls `note_link` for each symbolic link that does or could lead to workflow files.
+pub fn walk(path: &Path, registry: &Registry, mut note_link: impl FnMut(&Path)) -> Vec<Result<PathBuf, Report>> {
     if !path.is_dir() {
         return vec![Ok(path.into())];
     }
@@ -19,14 +24,21 @@ pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
     let entries = WalkDir::new(path).follow_links(true).sort_by(by_name).into_iter().filter_entry(is_shown);
     let file = |entry: walkdir::Result<DirEntry>| match entry {
         Ok(entry) => {
-            (entry.file_type().is_file() && registry.format_of(entry.path()).is_some()).then(|| Ok(entry.into_path()))
+            let is_workflow = entry.file_type().is_file() && registry.format_of(entry.path()).is_some();
+            if entry.depth() > 0 && entry.path_is_symlink() && (is_workflow || entry.file_type().is_dir()) {
+                note_link(entry.path());
+            }
+            is_workflow.then(|| Ok(entry.into_path()))
         }
         // An editor's lock file is a hidden link that leads nowhere.
         Err(error) if error.path().is_some_and(is_hidden) => None,
         Err(error) => {
             let (file, cause) = (error.path().unwrap_or(path), error.io_error());
-            let is_stray_link =
-                cause.is_some_and(|cause| cause.kind() == NotFound) && registry.format_of(file).is_none();
+            let leads_nowhere = cause.is_some_and(|cause| cause.kind() == NotFound);
+            if leads_nowhere {
+                note_link(file);
+            }
+            let is_stray_link = leads_nowhere && registry.format_of(file).is_none();
             let cause = cause.map_or("it is a link to a folder above it".into(), ToString::to_string);
             (!is_stray_link).then(|| Err(Report::about(file, format!("cannot be read: {cause}"))))
         }
@@ -47,7 +59,6 @@ pub fn all(paths: &[PathBuf], registry: &Registry) -> Vec<Result<PathBuf, Report
         files => files,
     };
     let mut seen = HashSet::new();
-    let is_new =
-        |file: &Result<PathBuf, Report>| file.as_ref().map_or(true, |file| seen.insert(std::path::absolute(file).ok()));
+    let is_new = |file: &Result<PathBuf, Report>| file.as_ref().map_or(true, |file| seen.insert(absolute(file)));
     paths.iter().flat_map(files_of).filter(is_new).collect()
 }

@@ -5,6 +5,7 @@ mod cli;
 mod crontab;
 mod daemon;
 mod files;
+mod init;
 mod log;
 mod parts;
 mod server;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use crate::Result;
+use crate::busy::Busy;
 use crate::pace::hold_until;
 use crate::registry::Registry;
 use crate::runner::Shared;
@@ -115,6 +116,7 @@ impl Drain {
         let (registry, shared) = (self.shared.registry.clone(), self.shared.clone());
         let (comes_at, not_before) = (due.comes_at, due.comes_at.map(|_| due.now));
         let plans = blocking(move || {
+            let _busy = Busy::with("working out slots");
             let plans = plan(&registry, due, up_since);
             comes_at.inspect(|at| hold_until(*at, LEAD));
             plans
@@ -135,6 +137,7 @@ impl Drain {
             false => claim::claim(tx, &shared, plans),
         });
         let Claimed { ledger, faults } = tokio::join!(claim, foresee).0?;
+        let _busy = Busy::with("writing the log");
         for (workflow, fault) in faults {
             tracing::error!(workflow, "{}", one_line(&fault));
         }

@@ -1,5 +1,6 @@
 //! A workflow's text, the tree that a format reads from it, and what is said about its mistakes.
 
+mod path;
 mod report;
 mod setting;
 mod tree;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+pub use path::absolute;
 pub use report::{Finding, Findings, Located, Report, Severity};
 pub use setting::{Fields, Setting, nearest, suggest};
 pub use tree::{Shape, Span, Spanned, Tree};
@@ -69,7 +71,7 @@ impl Source {
             return Err(Report::about(name, "is larger than 1 MiB; keep data in a file that a step reads"));
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        let path = std::path::absolute(name).unwrap_or_else(|_| name.into());
+        let path = absolute(name);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let source = Self { name: name.into(), path, text, is_file: false };
         match source.text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {

@@ -25,6 +25,7 @@ use sqlite::Sqlite;
 pub use tables::*;
 pub use tx::{BATCH, Tx, sees};
 
+use crate::busy::Busy;
 use crate::time::{Clock, Time};
 use crate::{Error, Result};
 
@@ -125,7 +126,9 @@ impl Store {
             let (mut connection, own_time) = begin(&*database, idle, access)?;
             let now = own_time.filter(|_| !clock.is_held()).unwrap_or_else(|| clock.now());
             let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now, tenant: None };
+            let busy = (access == Access::Write).then(|| Busy::with("a transaction"));
             let result = work(&mut tx);
+            drop(busy);
             let has_written = tx.has_written;
             let result = result.and_then(|value| connection.commit(has_written).map(|()| value));
             if result.is_ok() || connection.rollback().is_ok() {

@@ -47,6 +47,9 @@ pub fn main() -> ExitCode {
             .error(ErrorKind::ArgumentConflict, "`run` follows the real clock; use `--now` with `drain`")
             .exit();
     }
+    if is_daemon && crate::init::is_first_process() {
+        return crate::init::supervise().inspect_err(output::print_error).unwrap_or(ExitCode::FAILURE);
+    }
     let clock = options.now.map_or(Clock::machine(), Clock::held);
     crate::log::start(options.json && is_daemon, options.quiet, clock.clone());
     // The store and the steps do their work elsewhere, so more threads would only take memory.

@@ -1,5 +1,8 @@
 //! `run`: keeps the store in step with the files, drains, and runs instances, until it is told to stop.
 
+mod links;
+mod mark;
+mod systemd;
 mod watcher;
 
 use std::path::PathBuf;
@@ -60,7 +63,11 @@ impl Daemon {
             }
         };
         let serving = OptionFuture::from(listener.map(|it| tokio::spawn(server::serve(app, it, shutdown.clone()))));
-        tokio::join!(running, draining, engine.keep_pruning(shutdown.clone()), watching, serving).0?;
+        let pruning = engine.keep_pruning(shutdown.clone());
+        tokio::select! {
+            (ran, ..) = async { tokio::join!(running, draining, pruning, watching, serving) } => ran?,
+            never = systemd::report(shutdown) => match never {},
+        }
         tracing::info!("stopped");
         Ok(())
     }

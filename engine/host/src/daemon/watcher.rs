@@ -1,27 +1,29 @@
 //! Notices that watched files have changed. The system's events only say when to look; a scan says what is there.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use downbeat_core::registry::Registry;
+use downbeat_core::source::absolute;
 use downbeat_core::{Engine, Listing, Synced};
 use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
+use super::links::Links;
+use super::mark::Mark;
+
 /// How often the paths themselves are looked at. No event tells that a deploy has swapped a link above them.
 const GLANCE: Duration = Duration::from_millis(400);
-/// Events miss the target of a link, and a change made from another machine.
+/// Events miss a change made from another machine.
 const RESCAN: Duration = Duration::from_secs(1);
 /// A folder too large to scan each second is scanned for one part in this many of the time.
 const THRIFT: u32 = 2000;
 /// A file that is being written must stand still for this long.
 const SETTLE: Duration = Duration::from_millis(100);
 
-/// Inode, length, and the time of the last change in nanoseconds.
-type Mark = (u64, u64, i128);
 type Scan = BTreeMap<PathBuf, Mark>;
 
 pub struct Watcher {
@@ -33,22 +35,42 @@ pub struct Watcher {
     /// The holiday files that the workflows read, as they were when the store was last in step.
     attached: Vec<(PathBuf, Option<Mark>)>,
     root_marks: Vec<Option<Mark>>,
+    links: Links,
     scan_took: Duration,
     events: Arc<Notify>,
     system: Option<RecommendedWatcher>,
 }
 
-fn mark(path: &Path) -> Option<Mark> {
-    let file = path.metadata().ok()?;
-    let changed = i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec());
-    Some(if file.is_dir() { (file.ino(), 0, 0) } else { (file.ino(), file.len(), changed) })
+fn scan(roots: &[PathBuf], registry: &Registry) -> (Scan, Links) {
+    let (mut files, mut links) = (Scan::new(), BTreeMap::new());
+    for root in roots {
+        // A link is marked before its file, so that a change in between is found again at the next poll.
+        let found = crate::files::walk(root, registry, |link| _ = links.insert(link.to_owned(), Mark::of(link)));
+        for file in found.into_iter().flatten() {
+            let Some(mark) = Mark::of(&file) else { continue };
+            if mark.is_hard_link() {
+                links.insert(file.clone(), Some(mark));
+            }
+            files.insert(file, mark);
+        }
+    }
+    (files, Links::new(links))
 }
 
 impl Watcher {
     pub fn new(paths: &[PathBuf], engine: Engine) -> Self {
-        let roots = paths.iter().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone())).collect();
-        let (accepted, latest, attached, root_marks, scan_took, events, system) = Default::default();
-        let mut watcher = Self { engine, roots, accepted, latest, attached, root_marks, scan_took, events, system };
+        let mut watcher = Self {
+            engine,
+            roots: paths.iter().map(|path| absolute(path)).collect(),
+            accepted: Scan::new(),
+            latest: None,
+            attached: Vec::new(),
+            root_marks: Vec::new(),
+            links: Links::new(BTreeMap::new()),
+            scan_took: Duration::ZERO,
+            events: Arc::default(),
+            system: None,
+        };
         watcher.glance();
         watcher
     }
@@ -59,7 +81,7 @@ impl Watcher {
 
     /// Whether a path itself has changed. Events then come from what is there now.
     fn glance(&mut self) -> bool {
-        let marks: Vec<_> = self.roots.iter().map(|root| mark(root)).collect();
+        let marks: Vec<_> = self.roots.iter().map(|root| Mark::of(root)).collect();
         let has_changed = std::mem::replace(&mut self.root_marks, marks) != self.root_marks;
         if has_changed && self.roots.iter().any(|root| root.is_dir()) {
             self.system = self.subscribe().ok();
@@ -74,6 +96,8 @@ impl Watcher {
             EventKind::Access(_) => false,
             EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => true,
             EventKind::Modify(ModifyKind::Name(_)) => true,
+            // A new link to a folder.
+            EventKind::Create(_) if event.paths.iter().any(|path| path.is_dir()) => true,
             _ => event.need_rescan() || event.paths.iter().any(|path| engine.registry().format_of(path).is_some()),
         };
         let mut system = notify::recommended_watcher(move |event: notify::Result<Event>| {
@@ -91,13 +115,16 @@ impl Watcher {
         let (roots, engine) = (self.roots.clone(), self.engine.clone());
         let scan = tokio::task::spawn_blocking(move || {
             let began = Instant::now();
-            let files = roots.iter().flat_map(|root| crate::files::under(root, engine.registry())).flatten();
-            (
-                files.filter_map(|file| Some((mark(&file)?, file))).map(|(mark, file)| (file, mark)).collect(),
-                began.elapsed(),
-            )
+            (scan(&roots, engine.registry()), began.elapsed())
         });
-        let Ok((scan, took)) = scan.await else { return self.accepted.clone() };
+        let Ok(((scan, links), took)) = scan.await else { return self.accepted.clone() };
+        if !links.lead_to_the_same_folders(&self.links) {
+            // Events come from the folders that the links led to when they were subscribed to.
+            self.system = self.subscribe().ok();
+            // Something may have changed there in the meantime.
+            self.events.notify_one();
+        }
+        self.links = links;
         self.scan_took = took;
         scan
     }
@@ -107,11 +134,12 @@ impl Watcher {
         let mut scanned = Instant::now();
         let mut scan = loop {
             let had_event = tokio::time::timeout(GLANCE, self.events.notified()).await.is_ok();
-            if self.attached.iter().any(|(file, accepted)| mark(file) != *accepted) {
+            if self.attached.iter().any(|(file, accepted)| Mark::of(file) != *accepted) {
                 break self.scan().await;
             }
             let thrift = if self.system.is_some() { THRIFT } else { 20 };
-            if self.glance() || had_event || scanned.elapsed() >= RESCAN.max(self.scan_took * thrift) {
+            let is_rescan_due = scanned.elapsed() >= RESCAN.max(self.scan_took * thrift);
+            if self.glance() || had_event || is_rescan_due || self.links.have_changed().await {
                 let scan = self.scan().await;
                 if scan != self.accepted {
                     break scan;
@@ -142,7 +170,7 @@ impl Watcher {
 
     /// The store is in step with the last listing.
     pub fn accept(&mut self, synced: &Synced) {
-        self.attached = synced.attached.iter().map(|file| (file.clone(), mark(file))).collect();
+        self.attached = synced.attached.iter().map(|file| (file.clone(), Mark::of(file))).collect();
         self.accepted = self.latest.take().unwrap_or_default();
     }
 }

@@ -28,7 +28,7 @@ impl Session {
             self.engine.workflows(WorkflowQuery { after, limit, ..Default::default() }).await
         })
         .await;
-        let (all, path) = (all.unwrap_or_default().0, std::path::absolute(&id).unwrap_or_default());
+        let (all, path) = (all.unwrap_or_default().0, downbeat_core::source::absolute(id.as_ref()));
         let from_that_file =
             all.iter().find(|it| it.file.as_deref().map(Path::new) == Some(&path)).map(|it| it.id.as_str());
         let cause = match from_that_file.or_else(|| nearest(&id, all.iter().map(|it| it.id.as_str()))) {
