@@ -1,6 +1,8 @@
 //! The `script` step: what a script sees, what it gives, and how its mistakes are reported.
 
 mod isolation;
+mod locale;
+mod web;
 
 use serde_json::{Value, json};
 
@@ -235,6 +237,8 @@ fn an_error_gives_the_line_in_the_file() {
         ("const a = 1;\nJSON.parse('{');", "SyntaxError", 8),
         ("const a = 1;\nawait fetch('nowhere');", "URL is not valid", 8),
         ("const a = 1;\nawait services.state.set('k', 1);", "needs a name", 8),
+        ("const a = 1;\nnew URL('nowhere');", "Invalid URL", 8),
+        ("const a = 1;\nstructuredClone(() => {});", "DataCloneError", 8),
         ("const a = 1;\nreturn secrets.ABSENT;", "DOWNBEAT_SECRET_ABSENT", 8),
     ] {
         for (name, source) in files(code) {

@@ -5,9 +5,9 @@ use std::sync::Barrier;
 use serde_json::{Value, json};
 
 use super::accepting;
-use crate::script::{assert_throws, error_of, value_of};
+use crate::script::{assert_throws, error_of, run_node, script, value_of};
 use crate::server::{Response, Server};
-use crate::site::{Site, assert_says};
+use crate::site::{Site, assert_says, text};
 
 /// Runs a script that has the server's address in `base`.
 #[track_caller]
@@ -49,6 +49,120 @@ fn fetch_sends_text_bytes_and_forms() {
     assert_eq!(form.header("content-type"), Some("application/x-www-form-urlencoded"));
     assert_eq!(form.body, b"a=b+c&d=%C3%A9%26%3D");
     assert_eq!([bytes.header("content-type"), bytes.header("x-a")], [None, Some("3")]);
+}
+
+#[test]
+fn a_response_is_plain_data_and_can_be_read_again() {
+    let server = shop();
+    let code = "const response = await fetch(`${base}/new`);
+        const {json} = response;
+        const read = [await response.text(), await json(), await {...response}.json(), await response.clone().json()];
+        return [response, response instanceof Response, read];";
+    let url = server.url("/new");
+    let fields = json!({"status": 200, "statusText": "OK", "ok": true, "url": url, "redirected": false, "headers": {}});
+    assert_eq!(against(&server, code), json!([fields, true, [r#"{"n":1}"#, {"n": 1}, {"n": 1}, {"n": 1}]]));
+}
+
+#[test]
+fn fetch_gives_a_status_that_no_script_could_construct() {
+    let server = Server::start(|_| Response::new(999, ""));
+    assert_eq!(
+        against(&server, "const {status, ok} = (await fetch(base)).clone(); return [status, ok];"),
+        json!([999, false])
+    );
+}
+
+fn declaring(charset: &'static str, body: &'static [u8]) -> Server {
+    let content_type = format!("application/json; charset={charset}");
+    Server::start(move |_| Response::new(200, body).with_header("content-type", &content_type))
+}
+
+#[test]
+fn utf_8_is_read_as_that_whatever_is_declared() {
+    let code = "const response = await fetch(base);
+        return [await response.json(), await response.text(), (await services.http.request({url: base})).data];";
+    for (charset, body) in [("iso-8859-1", "\"é\""), ("utf-16", "\"é\""), ("shift_jis", "\u{feff}\"é\"")] {
+        assert_eq!(against(&declaring(charset, body.as_bytes()), code), json!(["é", "\"é\"", "é"]), "{charset}");
+    }
+}
+
+#[test]
+fn text_that_is_not_utf_8_is_read_as_declared() {
+    let code = "return [await (await fetch(base)).text(), (await services.http.request({url: base})).data];";
+    for (charset, body, expected) in
+        [("iso-8859-1", &b"\xe9"[..], "é"), ("utf-16le", b"a\0b\0", "ab"), ("iso-2022-jp", b"\x1b$BF|\x1b(B", "日")]
+    {
+        assert_eq!(against(&declaring(charset, body), code), json!([expected, expected]), "{charset}");
+    }
+}
+
+#[test]
+fn json_that_is_not_utf_8_has_a_warning() {
+    let server = declaring("iso-8859-1", b"\"\xe9\"");
+    let code = format!("const response = await fetch('{}'); return await response.json();", server.url(""));
+    let work = run_node(&Site::new(), 0, &script("work", &code, ""));
+    assert_eq!(work["value"], "\u{fffd}");
+    assert_says(text(&work["attempts"][0]["stderr"]), &["warning: json() reads UTF-8", "response.text()", "w.yaml:3"]);
+}
+
+#[test]
+fn fetch_takes_a_url_or_a_request() {
+    let server = shop();
+    let code = "const url = new URL('/new', base);
+        await fetch(url);
+        const request = new Request(`${base}/echo`, {method: 'POST', body: 'é', headers: {'X-A': 1}});
+        return [await (await fetch(request)).text(), await (await fetch(request, {method: 'PUT', body: 'b'})).text()];";
+    assert_eq!(against(&server, code), json!(["é", "b"]));
+    let requests = server.requests();
+    let sent: Vec<_> = requests.iter().map(|it| (it.method.as_str(), it.target.as_str(), it.header("x-a"))).collect();
+    assert_eq!(sent, [("GET", "/new", None), ("POST", "/echo", Some("1")), ("PUT", "/echo", Some("1"))]);
+    assert_eq!(requests[1].header("content-type"), Some("text/plain; charset=utf-8"));
+}
+
+#[test]
+fn form_data_is_sent_as_multipart() {
+    let server = shop();
+    let code = "const body = new FormData();
+        body.append('note', 'é');
+        body.append('file', new Blob([new Uint8Array([0, 255])], {type: 'image/png'}), 'a.png');
+        await fetch(base, {method: 'POST', body});";
+    against(&server, code);
+    let [request] = server.requests().try_into().unwrap();
+    let boundary = request.header("content-type").unwrap().strip_prefix("multipart/form-data; boundary=").unwrap();
+    let part = format!("--{boundary}\r\nContent-Disposition: form-data; name=");
+    let head =
+        format!("{part}\"note\"\r\n\r\né\r\n{part}\"file\"; filename=\"a.png\"\r\nContent-Type: image/png\r\n\r\n");
+    let tail = format!("\r\n--{boundary}--\r\n");
+    assert_eq!(request.body, [head.as_bytes(), &[0, 255], tail.as_bytes()].concat());
+}
+
+/// A script has 64 requests under way at most, so the last one here is sent only if the aborted ones have ended.
+#[test]
+fn aborting_ends_the_requests_that_are_under_way() {
+    let server = Server::start(|request| match request.target.as_str() {
+        "/stalled" => Response::stalled(),
+        _ => Response::new(200, "free"),
+    });
+    let code = "const stop = new AbortController();
+        const stalled = () => fetch(`${base}/stalled`, {signal: stop.signal, timeout: '10m'}).catch((error) => error);
+        const errors = Array.from({length: 63}, stalled);
+        await fetch(base, {signal: stop.signal});
+        errors.push(stalled(), stalled());
+        stop.abort();
+        const rejectedWithTheReason = (await Promise.all(errors)).every((error) => error === stop.signal.reason);
+        return [rejectedWithTheReason, await (await fetch(base, {signal: AbortSignal.timeout(20000)})).text()];";
+    assert_eq!(against(&server, code), json!([true, "free"]));
+}
+
+#[test]
+fn a_signals_time_limit_names_the_request_that_it_ends() {
+    let server = Server::start(|_| Response::stalled());
+    let signal = "AbortSignal.any([new AbortController().signal, AbortSignal.timeout(20)])";
+    let error =
+        error_of(&Site::new(), &format!("await fetch('{}', {{signal: {signal}, timeout: 1}});", server.url("/secret")));
+    let expected =
+        format!("TimeoutError: GET {} failed: no whole answer came within 20ms (at w.yaml:3)", server.url(""));
+    assert_says(&error, &[&expected]);
 }
 
 #[test]
@@ -135,6 +249,10 @@ fn a_mistaken_request_is_not_sent() {
         ("fetch(URL, {body: 'a'})", "a GET request cannot have a body"),
         ("fetch(URL, {headers: {a: 'b\\nc: d'}})", "line break"),
         ("fetch(URL, {redirect: 'manual'})", "`redirect` is not supported"),
+        ("fetch(URL, {signal: {aborted: false}})", "`signal` must come from"),
+        ("fetch(URL, {signal: AbortSignal.abort()})", "AbortError"),
+        ("fetch(new Request(URL, {signal: AbortSignal.abort('enough')}))", "enough"),
+        ("fetch(new Request(URL, {redirect: 'error'}))", "`redirect` is not supported"),
         ("fetch(URL, {timeout: 'soon'})", "`timeout` must be"),
         ("fetch(URL, {timeout: -1})", "`timeout` must be"),
         ("services.http.request(URL)", "needs an object"),

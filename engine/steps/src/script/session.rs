@@ -1,5 +1,6 @@
 //! The engine's side of one run of a script.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use downbeat_core::source::one_line;
 use downbeat_core::step::{StepCall, StepError, Stream};
 use downbeat_core::time::Millis;
 use serde_json::{Map, Value, json};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::task::JoinSet;
 
 use super::code::Code;
@@ -84,6 +85,8 @@ async fn serve(
 ) -> Result<Outcome, Broken> {
     let mut turn_is_over = pin!(tokio::time::sleep(pool::TURN));
     let (mut requests, mut held, lanes) = (JoinSet::new(), 0, Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
+    // Dropping a request's sender ends that request.
+    let mut wanted = HashMap::new();
     loop {
         let (message, body) = tokio::select! {
             () = &mut turn_is_over, if turn.is_some() => {
@@ -93,6 +96,7 @@ async fn serve(
             Some(ended) = requests.join_next() => {
                 let (id, bytes, _lane, result) = ended.map_err(|_| Broken::Gone)?;
                 held -= bytes;
+                wanted.remove(&id);
                 reply(worker, id, result).await;
                 continue;
             }
@@ -103,6 +107,9 @@ async fn serve(
             Message::Waiting => *turn = None,
             Message::Stdout => call.output.write(Stream::Stdout, &body),
             Message::Stderr => call.output.write(Stream::Stderr, &body),
+            Message::Warning { message, line } => {
+                call.warnings.warn(&format!("{message} ({})", code.place(&call.file, line)));
+            }
             Message::Http { id, request } => {
                 *turn = None;
                 let headers: usize = request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
@@ -110,8 +117,18 @@ async fn serve(
                 held += bytes;
                 // The lane stays taken until the answer is handed on, so that answers cannot pile up.
                 let (client, lane) = (client.clone(), lanes.clone().acquire_owned());
-                requests.spawn(async move { (id, bytes, lane.await, fetch(&client, request, body).await) });
+                let exchange = async move { (lane.await.ok(), fetch(&client, request, body).await) };
+                let (sender, aborted) = oneshot::channel::<()>();
+                wanted.insert(id, sender);
+                requests.spawn(async move {
+                    tokio::select! {
+                        biased;
+                        _ = aborted => (id, bytes, None, Err("the request was aborted".into())),
+                        (lane, result) = exchange => (id, bytes, lane, result),
+                    }
+                });
             }
+            Message::Abort { id } => drop(wanted.remove(&id)),
             // In line, so that changes keep their order and all come before the step's end.
             Message::State { id, request } => {
                 let result = call.attempt.state(request).await;

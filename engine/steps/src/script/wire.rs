@@ -43,10 +43,19 @@ pub enum Message {
     /// The body is the text.
     Stdout,
     Stderr,
+    /// Something that the script asked for was not done as asked. It goes on.
+    Warning {
+        message: String,
+        line: Option<usize>,
+    },
     /// The body is the request's.
     Http {
         id: u64,
         request: HttpCall,
+    },
+    /// It has stopped waiting for that request.
+    Abort {
+        id: u64,
     },
     State {
         id: u64,

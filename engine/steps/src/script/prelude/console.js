@@ -16,6 +16,7 @@ function show(value, parents) {
     return String(value);
   }
   if (value instanceof Date) return value.toJSON() ?? "Invalid Date";
+  if (Object.prototype.toString.call(value) === "[object URL]") return show(String(value), parents);
   if (parents.includes(value)) return "[circular]";
   if (parents.length >= DEPTH) return "[…]";
 
@@ -42,11 +43,12 @@ function format(values) {
 
 /** @param {Core} core */
 export default function ({ host }) {
+  const { print } = host.native("console");
   /** @type {(stream: "stdout" | "stderr") => (...values: unknown[]) => void} */
   const printer =
     (stream) =>
     (...values) =>
-      host.print(stream, `${format(values)}\n`);
+      print(stream, `${format(values)}\n`);
   const [out, err] = [printer("stdout"), printer("stderr")];
   return { console: { log: out, info: out, debug: out, dir: out, table: out, warn: err, error: err, trace: err } };
 }

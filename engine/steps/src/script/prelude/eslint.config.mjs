@@ -28,7 +28,7 @@ const rules = [
 
 export default [
   {
-    languageOptions: { ecmaVersion: 2023, globals: { performance: "readonly" } },
+    languageOptions: { ecmaVersion: 2023, globals: { DOMException: "readonly", performance: "readonly" } },
     rules: Object.fromEntries(rules.map((rule) => [rule, "error"])),
   },
 ];

@@ -4,15 +4,16 @@
 const { parse, stringify } = JSON;
 const { defineProperty, freeze } = Object;
 
+/** @type {Record<string, keyof Parts>} Those of every run. `worker/globals.rs` has the rest. */
 const GLOBALS = {
   console: "console",
   setTimeout: "timers",
   clearTimeout: "timers",
-  fetch: "fetch",
-  Headers: "fetch",
-  AbortSignal: "fetch",
-  URLSearchParams: "query",
   services: "services",
+  fetch: "fetch",
+  Headers: "headers",
+  AbortSignal: "abort",
+  URLSearchParams: "query",
 };
 
 /**
@@ -33,17 +34,6 @@ function toJson(value) {
 function frozen(value) {
   if (typeof value === "object" && value !== null) Object.values(freeze(value)).forEach(frozen);
   return value;
-}
-
-/** @param {unknown} error */
-function describe(error) {
-  try {
-    if (!(error instanceof Error)) return { message: `the script threw ${stringify(error) ?? String(error)}` };
-    const line = /[ (]script:(\d+):\d+\)?$/m.exec(String(error.stack))?.[1];
-    return { message: String(error), line: line ? Number(line) : null };
-  } catch {
-    return { message: "the script threw a value that cannot be shown" };
-  }
 }
 
 /** @param {Input} input */
@@ -76,7 +66,7 @@ export default function (host) {
   /** @type {Map<number, (reply: Reply, body: Uint8Array) => void>} */
   const calls = new Map();
   let lastId = 0;
-  /** @type {Record<string, Record<string, unknown>>} */
+  /** @type {Record<string, any>} */
   const parts = {};
   /** @type {{ head: Record<string, unknown>, body: string } | undefined} */
   let outcome;
@@ -86,22 +76,26 @@ export default function (host) {
   /** @type {Core} */
   const core = {
     host,
+    stringify,
+    toJson,
     call(kind, request, body = "") {
       // Made now, while the script's line is on the stack.
       const error = kind === "http" ? new TypeError() : new Error();
       const id = ++lastId;
       host.send(toJson({ kind, id, request }), body);
-      return new Promise((resolve, reject) => {
+      /** @type {Promise<Answer>} */
+      const answer = new Promise((resolve, reject) => {
         calls.set(id, (reply, body) => {
           if (reply.error === null) return resolve({ value: reply.value, body });
           reject(defineProperty(error, "message", { value: reply.error, writable: true, configurable: true }));
         });
       });
+      return { id, answer };
     },
     fail(error) {
       // This outweighs a result that is not sent yet.
       if (outcome?.head.kind === "failed") return;
-      outcome = { head: { kind: "failed", thrown: true, ...describe(error) }, body: "" };
+      outcome = { head: { kind: "failed", thrown: true, ...core.part("report").describe(error) }, body: "" };
     },
     part: (name) => (parts[name] ??= host.load(name)(core)),
     runTimer: () => null,
@@ -117,17 +111,23 @@ export default function (host) {
     try {
       outcome ??= { head: { kind: "returned" }, body: toJson(value) };
     } catch (error) {
-      giveUp(`the script's result is not JSON: ${describe(error).message}`);
+      giveUp(`the script's result is not JSON: ${core.part("report").describe(error).message}`);
     }
   }
 
-  for (const [name, part] of Object.entries(GLOBALS)) {
+  /**
+   * @param {string} name
+   * @param {keyof Parts} part
+   */
+  function addGlobal(name, part) {
     defineProperty(globalThis, name, {
       configurable: true,
-      get: () => core.part(part)[name],
+      get: () => /** @type {Record<string, unknown>} */ (core.part(part))[name],
       set: (value) => void defineProperty(globalThis, name, { value, writable: true }),
     });
   }
+
+  for (const name in GLOBALS) addGlobal(name, GLOBALS[name]);
 
   /** @type {(promise: unknown, error: unknown, isHandled: boolean) => unknown} */
   const track = (promise, error, isHandled) => (isHandled ? unhandled.delete(promise) : unhandled.set(promise, error));
@@ -135,6 +135,8 @@ export default function (host) {
 
   return {
     fail: core.fail,
+    load: core.part,
+    addGlobal,
 
     /**
      * @param {() => Promise<unknown>} script

@@ -64,17 +64,18 @@ export default function (core) {
     checkOptions("services.http.request", options, ["url", "method", "headers", "json", "text", "timeout"]);
     const { json, text, timeout } = options;
     if (json !== undefined && text !== undefined) throw new TypeError("a request has `json` or `text`, not both");
-    const { exchange, Headers } = /** @type {FetchPart} */ (core.part("fetch"));
+    const { Headers } = core.part("headers");
     const sent = new Headers(options.headers);
     if (json !== undefined && !sent.has("content-type")) sent.set("content-type", "application/json");
     // Made now, while the script's line is on the stack.
     const refusal = new Error();
     const payload = json === undefined ? text : JSON.stringify(json);
     const method = options.method ?? (payload === undefined ? "GET" : "POST");
+    const { exchange } = core.part("fetch");
     const { head, body } = await exchange(options.url, { method, headers: sent, body: payload, timeout });
 
     const { status, headers, url, redirected } = head;
-    const data = toData(core.host.decode(body, headers["content-type"] ?? ""));
+    const data = toData(core.host.native("body").decode(body, headers["content-type"] ?? ""));
     if (status >= 200 && status < 300) return { status, ok: true, headers, data, url, redirected };
     const message = `${head.label} answered ${status} ${head.statusText}`.trim();
     throw Object.assign(refusal, { message, status, headers, data });
@@ -95,7 +96,7 @@ export default function (core) {
       throw new TypeError("`ifVersion` must be a whole number, or 0 for a key that is absent");
     }
     const request = { op, key, value, name, ifVersion };
-    if (name === undefined) return (await core.call("state", request)).value;
+    if (name === undefined) return (await core.call("state", request).answer).value;
     const json = JSON.stringify(value);
     if (json === undefined) throw new TypeError(`services.state.${op} needs a JSON value, not ${typeof value}`);
     // The engine would take it for a retry's, and drop it.
@@ -105,7 +106,7 @@ export default function (core) {
     }
     changes.set(name, change);
     try {
-      return (await core.call("state", request)).value;
+      return (await core.call("state", request).answer).value;
     } catch (error) {
       changes.delete(name);
       throw error;

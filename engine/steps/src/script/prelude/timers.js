@@ -2,6 +2,22 @@
 
 /** @typedef {{ id: number, due: number, run: () => void }} Timer */
 
+/**
+ * By bisection, since each `AbortSignal.timeout` leaves a timer that is far off.
+ * @param {number} due
+ * @param {Timer[]} timers
+ */
+function placeOf(due, timers) {
+  let low = 0;
+  let high = timers.length;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (timers[middle].due > due) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 /** @param {Core} core */
 export default function (core) {
   /** @type {Timer[]} Earliest first; those due at one time stay in the order they were set. */
@@ -30,9 +46,7 @@ export default function (core) {
       if (typeof callback !== "function") throw new TypeError("setTimeout needs a function as its first argument");
       if (lastId === 0) core.host.send('{"kind":"waiting"}', "");
       const due = performance.now() + Math.max(Number(delay) || 0, 0);
-      let at = timers.length;
-      while (at > 0 && timers[at - 1].due > due) at--;
-      timers.splice(at, 0, { id: ++lastId, due, run: () => callback(...values) });
+      timers.splice(placeOf(due, timers), 0, { id: ++lastId, due, run: () => callback(...values) });
       return lastId;
     },
 

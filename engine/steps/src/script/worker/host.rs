@@ -1,13 +1,11 @@
-//! The prelude's modules, and the few native functions that they stand on. `prelude/types.d.ts` describes those.
+//! The prelude's modules, and the three native functions that every run has. `prelude/types.d.ts` describes those.
 
 use std::sync::OnceLock;
 
-use rquickjs::{Ctx, Error, Function, Module, Object, Result, TypedArray, Value, WriteOptions};
+use rquickjs::{Ctx, Error, Function, Module, Object, Result, WriteOptions};
 
 use super::link;
-use crate::http;
-
-const PRINT_BYTES: usize = 64 * 1024;
+use super::native::{self, Bytes};
 
 struct Part {
     name: &'static str,
@@ -22,7 +20,30 @@ macro_rules! parts {
     };
 }
 
-static PARTS: [Part; 6] = parts!["main", "timers", "console", "fetch", "query", "services"];
+static PARTS: [Part; 22] = parts![
+    "main",
+    "abort",
+    "abortable",
+    "blob",
+    "body",
+    "bytes",
+    "clone",
+    "console",
+    "crypto",
+    "encoding",
+    "entries",
+    "fetch",
+    "form",
+    "headers",
+    "locale",
+    "query",
+    "report",
+    "request",
+    "response",
+    "services",
+    "timers",
+    "url"
+];
 
 /// The default export of one of the prelude's modules.
 #[allow(unsafe_code)]
@@ -33,7 +54,9 @@ pub fn load<'js>(ctx: &Ctx<'js>, name: &str) -> Result<Function<'js>> {
         Some(bytecode) => unsafe { Module::load(ctx.clone(), bytecode)? },
         None => {
             let module = Module::declare(ctx.clone(), format!("downbeat/{name}"), part.source)?;
-            let _ = part.bytecode.set(module.write(WriteOptions { strip_source: true, ..WriteOptions::default() })?);
+            // Errors name the script's lines only, and every run would pay to read the prelude's.
+            let options = WriteOptions { strip_source: true, strip_debug: true, ..WriteOptions::default() };
+            let _ = part.bytecode.set(module.write(options)?);
             module
         }
     };
@@ -41,28 +64,11 @@ pub fn load<'js>(ctx: &Ctx<'js>, name: &str) -> Result<Function<'js>> {
 }
 
 pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
-    let send = |head: String, body: Value<'js>| bytes(body).map(|body| link::send(head.as_bytes(), &body));
-    let print = |stream: String, text: Value<'js>| {
-        let head = format!(r#"{{"kind":"{stream}"}}"#);
-        bytes(text).map(|text| text.chunks(PRINT_BYTES).for_each(|chunk| link::send(head.as_bytes(), chunk)))
-    };
-    let decode = |body: Value<'js>, content_type: String| bytes(body).map(|body| http::decode(&body, &content_type));
+    let send = |head: String, body: Bytes| link::send(head.as_bytes(), &body.0);
 
     let host = Object::new(ctx.clone())?;
     host.set("send", Function::new(ctx.clone(), send)?)?;
-    host.set("print", Function::new(ctx.clone(), print)?)?;
-    host.set("decode", Function::new(ctx.clone(), decode)?)?;
     host.set("load", Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String| load(&ctx, &name))?)?;
+    host.set("native", Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String| native::group(&ctx, &name))?)?;
     Ok(host)
-}
-
-/// Of a string, as UTF-8, or of a `Uint8Array`.
-#[allow(unsafe_code)]
-fn bytes(value: Value<'_>) -> Result<Vec<u8>> {
-    if let Some(text) = value.as_string() {
-        return text.to_string_lossy().map(String::into_bytes);
-    }
-    let array = TypedArray::<u8>::from_value(value)?;
-    // SAFETY: the bytes are copied before any JavaScript runs again.
-    Ok(unsafe { array.as_bytes() }.unwrap_or_default().to_vec())
 }

@@ -1,8 +1,10 @@
 //! The worker process: it runs the scripts that come on its standard input, which is a socket, one after another.
 
+mod globals;
 mod host;
 mod link;
 mod memory;
+mod native;
 
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
@@ -88,6 +90,7 @@ fn run<'js>(
     input: Vec<u8>,
     inbox: &Receiver<Frame>,
 ) -> rquickjs::Result<()> {
+    globals::add_for(&module, prelude)?;
     let script: Function = Module::declare(ctx.clone(), MODULE_NAME, module)?.eval()?.0.get("default")?;
     let [start, turn, deliver] = ["start", "turn", "deliver"].map(|name| prelude.get::<_, Function>(name));
     let (turn, deliver) = (turn?, deliver?);
