@@ -23,6 +23,7 @@ pub mod source;
 pub mod step;
 mod store;
 pub mod time;
+pub mod tls;
 pub mod view;
 pub mod workflow;
 pub mod zones;

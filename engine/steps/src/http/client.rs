@@ -184,17 +184,11 @@ async fn read(mut response: reqwest::Response, asked: &Url) -> Result<Answer, Un
 
 async fn build() -> Result<reqwest::Client, StepError> {
     let build = || {
-        // Deprecated for its lack of post-quantum key exchange, but the provider that has it is far slower to build.
-        // Installing fails only if there already is one.
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = || {
-            reqwest::Client::builder()
-                .user_agent(concat!("downbeat/", env!("CARGO_PKG_VERSION")))
-                .redirect(Policy::none())
-        };
-        // A machine with no root certificates can still speak plain HTTP.
-        builder().build().or_else(|_| builder().tls_certs_only([]).build()).map_err(|error| explain(error, None))
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("downbeat/", env!("CARGO_PKG_VERSION")))
+            .redirect(Policy::none())
+            .tls_backend_preconfigured(downbeat_core::tls::for_https()?);
+        builder.build().map_err(|error| explain(error, None))
     };
     // Reading the system's roots takes a while.
     let built = tokio::task::spawn_blocking(build).await.unwrap_or_else(|error| Err(error.to_string()));
