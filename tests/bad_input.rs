@@ -271,7 +271,7 @@ fn check_warns_of_a_schedule_that_has_ended() {
 
 #[test]
 fn a_mistyped_address_is_not_taken_for_a_file_and_its_password_is_not_shown() {
-    for address in ["postgres:/ops:hush@db/site", "host=db password=hush", "mysql://ops:hush@db/site"] {
+    for address in ["postgres:/ops:hush@db/site", "hots=db password=hush", "mysql://ops:hush@db/site"] {
         let said = Site::new().refused(&["--store", address, "drain"]);
         assert!(said.contains("postgres://") && !said.contains("hush"), "{said}");
     }

@@ -10,7 +10,7 @@ use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rustix::process::Signal;
 
-use crate::postgres::cluster::Cluster;
+use crate::postgres::pair::{self, Pair};
 use crate::postgres::proxy::{Order, Proxy};
 use crate::site::{Process, Site, eventually, starting};
 use audit::Record;
@@ -27,15 +27,28 @@ enum Fault {
     ShortStop,
     LongStop,
     Restart,
+    Failover,
     Cut,
     CutAfterCommit,
     FullDisk,
     HeldLock,
 }
 
+/// The servers reach each of the pair through its own proxy.
+struct Postgres {
+    pair: Pair,
+    proxies: [Proxy; 2],
+}
+
+impl Postgres {
+    fn proxy_of_primary(&self) -> &Proxy {
+        &self.proxies[self.pair.primary]
+    }
+}
+
 struct Harness {
     site: Site,
-    postgres: Option<(Cluster, Proxy)>,
+    postgres: Option<Postgres>,
     servers: Vec<Process>,
     /// The server that is stopped past its lease. The next one is not killed meanwhile, so that it sees that.
     stopped: Option<(usize, Instant)>,
@@ -62,10 +75,10 @@ fn set_up(site: &Site) {
 }
 
 impl Harness {
-    fn new(postgres: Option<(Cluster, Proxy)>) -> Self {
+    fn new(postgres: Option<Postgres>) -> Self {
         let mut site = Site::on_sqlite();
-        if let Some((cluster, _)) = &postgres {
-            site = site.with_env("DOWNBEAT_STORE", cluster.url("postgres"));
+        if let Some(Postgres { pair, .. }) = &postgres {
+            site = site.with_env("DOWNBEAT_STORE", pair::address(pair.clusters.each_ref().map(|it| it.port)));
         }
         crate::plugins::built("mishaps");
         set_up(&site);
@@ -80,8 +93,8 @@ impl Harness {
         let mut command = self.site.command(&["run"]);
         command.env("LD_PRELOAD", crate::plugins::built("mishaps")).env("MISHAP_SKEW", skew.to_string());
         command.env("MISHAP_FULL", self.site.path("full"));
-        if let Some((_, proxy)) = &self.postgres {
-            command.env("DOWNBEAT_STORE", format!("postgres://postgres@127.0.0.1:{}/postgres", proxy.port));
+        if let Some(Postgres { proxies, .. }) = &self.postgres {
+            command.env("DOWNBEAT_STORE", pair::address(proxies.each_ref().map(|it| it.port)));
         }
         self.site.launch(command)
     }
@@ -103,7 +116,7 @@ impl Harness {
     fn inject(&mut self, fault: Fault) -> bool {
         let length = Duration::from_millis(self.random.random_range(50..600));
         let server = self.stopped.map_or(self.random.random_range(0..3), |(stopped, _)| (stopped + 2) % 3);
-        match (fault, &self.postgres) {
+        match (fault, &mut self.postgres) {
             (Fault::Kill, _) => self.servers[server] = self.server(0),
             // On SQLite the machine's clock rules, so a large step would only make a large backlog.
             (Fault::Skew, None) => self.servers[server] = self.server(self.random.clone().random_range(-5..5)),
@@ -119,9 +132,12 @@ impl Harness {
                 self.servers[server].signal(Signal::STOP);
                 self.stopped = Some((server, Instant::now()));
             }
-            (Fault::Restart, Some((cluster, _))) => cluster.control(&["restart", "--mode", "immediate"]),
-            (Fault::Cut, Some((_, proxy))) => proxy.cut_all(),
-            (Fault::CutAfterCommit, Some((_, proxy))) if proxy.is_done() => proxy.order(Order::CutAfterCommit),
+            (Fault::Restart, Some(postgres)) => postgres.pair.primary().control(&["restart", "--mode", "immediate"]),
+            (Fault::Failover, Some(postgres)) => postgres.pair.fail_over(),
+            (Fault::Cut, Some(postgres)) => postgres.proxy_of_primary().cut_all(),
+            (Fault::CutAfterCommit, Some(postgres)) if postgres.proxy_of_primary().is_done() => {
+                postgres.proxy_of_primary().order(Order::CutAfterCommit);
+            }
             (Fault::FullDisk, None) => {
                 self.site.write("full", "");
                 sleep(length);
@@ -139,7 +155,8 @@ impl Harness {
 
     fn run(mut self) {
         use Fault::*;
-        let usual = [Kill, Kill, Skew, ShortStop, Cut, CutAfterCommit, CutAfterCommit, Restart, FullDisk, HeldLock];
+        let usual =
+            [Kill, Kill, Skew, ShortStop, Cut, CutAfterCommit, CutAfterCommit, Restart, Failover, FullDisk, HeldLock];
         let (mut injected, wanted, began) = (BTreeMap::new(), number("FAULTS", 60), Instant::now());
         while injected.values().sum::<u64>() < wanted || self.stopped.is_some() {
             let count = injected.values().sum::<u64>();
@@ -179,9 +196,9 @@ fn on_sqlite_no_slot_is_lost_or_doubled() {
 #[test]
 #[ignore = "takes a minute, and needs Linux and PostgreSQL's server programs"]
 fn on_postgresql_no_slot_is_lost_or_doubled() {
-    let cluster = Cluster::start("", "");
-    let proxy = Proxy::to(cluster.port);
-    Harness::new(Some((cluster, proxy))).run();
+    let pair = Pair::start();
+    let proxies = pair.clusters.each_ref().map(|cluster| Proxy::to(cluster.port));
+    Harness::new(Some(Postgres { pair, proxies })).run();
 }
 
 #[test]

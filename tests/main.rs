@@ -7,6 +7,7 @@ mod backfill;
 mod bad_input;
 mod browser;
 mod calendar;
+mod certificates;
 mod cli;
 mod command;
 mod crontab;

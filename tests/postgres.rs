@@ -1,6 +1,10 @@
 //! What is particular to PostgreSQL, and the way to run every other test on it.
 
+mod addresses;
 pub mod cluster;
+mod failover;
+pub mod pair;
+mod pooler;
 pub mod proxy;
 
 use std::process::Command;

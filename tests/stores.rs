@@ -1,4 +1,7 @@
-//! A store of each released format opens whole, and goes on where it was. The files in `stores/` never change.
+//! A store of each released format opens whole, and goes on where it was. The SQL in `stores/` never changes.
+
+mod files;
+mod locked;
 
 use serde_json::json;
 

@@ -14,7 +14,7 @@ pub struct Cluster {
 }
 
 /// As `nobody` for root, whom the server refuses.
-fn program(name: &str) -> Command {
+pub fn program(name: &str) -> Command {
     let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
     let installed = || versions.map(|version| version.path().join("bin")).collect();
     let folders: Vec<PathBuf> = std::env::var_os("PG_BIN").map_or_else(installed, |folder| vec![folder.into()]);
@@ -28,7 +28,7 @@ fn program(name: &str) -> Command {
 }
 
 #[track_caller]
-fn run(command: &mut Command) -> String {
+pub fn run(command: &mut Command) -> String {
     let output = command.output().expect("PostgreSQL's programs are installed");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().into()

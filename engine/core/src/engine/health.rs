@@ -46,6 +46,12 @@ impl Engine {
     /// Whether this process can do its work. Anyone may ask, so an error says no more than which part fails.
     pub async fn pulse(&self, drains_itself: bool) -> Result<()> {
         let (store, meter) = (&self.shared.store, &self.shared.meter);
+        if let Some(wait) = store.locked_for() {
+            return Err(Error::Store(format!(
+                "another process has kept the store locked for {} seconds",
+                wait.as_secs()
+            )));
+        }
         if !matches!(tokio::time::timeout(STORE_PATIENCE, store.read(|tx| tx.settings())).await, Ok(Ok(_))) {
             return Err(Error::Store("the store does not answer".into()));
         }

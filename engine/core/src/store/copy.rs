@@ -5,8 +5,9 @@ use std::path::Path;
 use serde_json::json;
 
 use super::database::{Access, Change, Connection};
+use super::location::database_at;
 use super::tx::BATCH_BYTES;
-use super::{BATCH, Cell, Store, TABLES, Table, Tx, database_at};
+use super::{BATCH, Cell, Store, TABLES, Table, Tx, blocking};
 use crate::{Error, Result};
 
 /// The trace of a lease in a copy. The step's processes belong to the original, which may be live.
@@ -22,13 +23,13 @@ impl Store {
         if !self.exists() {
             return Err(Error::Missing(format!("there is no store at {} to copy", self.name())));
         }
-        let other = database_at(Some(location))?;
+        let location = location.to_owned();
+        let other = blocking(move || database_at(Some(&location))).await?;
         let copy = self.read(move |tx| {
             let taken = || Error::Conflict(format!("{} already holds a site; copy to a new store", other.name()));
             if other.exists()? {
                 return Err(taken());
             }
-            other.make_private()?;
             let mut target = other.connect()?;
             target.begin(Access::Write)?;
             if !target.migrate()? {

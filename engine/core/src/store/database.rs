@@ -8,6 +8,7 @@ use std::sync::Weak;
 
 use tokio::sync::watch;
 
+use super::contention::Contention;
 use super::{Cell, Table};
 use crate::time::Time;
 use crate::{Error, Result};
@@ -39,16 +40,14 @@ pub trait Database: Send + Sync {
     /// Whether a store has been created here. Anything else that is here, a newer store too, is an error.
     fn exists(&self) -> Result<bool>;
 
-    /// Sees to it that a store that is about to be made can be read by its owner alone.
-    fn make_private(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Opens a connection, and makes the place for a store if there is none.
+    /// Opens a connection, and makes the place for a store if there is none. A new file is for its owner alone.
     fn connect(&self) -> Result<Box<dyn Connection>>;
 
     /// How many connections may read beside the one that writes.
     fn readers(&self) -> usize;
+
+    /// How this process fares with the lock that writers take.
+    fn contention(&self) -> &Contention;
 
     /// Waits for other drains. It only saves work, so it gives up after a while, and the drain goes on without it.
     fn lock_drain(&self) -> Option<Guard>;

@@ -1,7 +1,9 @@
 //! Where everything is kept. The rules run as closures inside transactions, so they are the same on every database.
 
+mod contention;
 mod copy;
 mod database;
+mod location;
 mod postgres;
 pub(crate) mod record;
 mod sqlite;
@@ -13,13 +15,14 @@ mod tx;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 
 pub use copy::COPIED;
 use database::{Access, Connection, Database};
 pub use database::{Guard, Presence};
-use postgres::Postgres;
+use location::database_at;
 pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
 use sqlite::Sqlite;
 pub use tables::*;
@@ -44,8 +47,9 @@ pub struct Store {
 impl Store {
     /// `None` is a store in memory, which ends with the process.
     pub async fn open(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
-        let database = database_at(location)?;
-        let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::Memory)));
+        let location = location.map(Path::to_owned);
+        let database = blocking(move || database_at(location.as_deref())).await?;
+        let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::memory())));
         let exists = blocking(move || database.exists()).await?;
         let changes = Arc::new(watch::Sender::new(()));
         let store = Self { real, blank, exists: exists.into(), first_zone, clock, changes, watching: Once::new() };
@@ -86,6 +90,11 @@ impl Store {
 
     pub fn name(&self) -> String {
         self.real.database.name()
+    }
+
+    /// How long this process has been waiting to write, if that is long enough to matter.
+    pub fn locked_for(&self) -> Option<Duration> {
+        self.real.database.contention().length()
     }
 
     pub fn clock(&self) -> &Clock {
@@ -165,23 +174,6 @@ impl Store {
     pub fn presence(&self) -> impl Fn(&str) -> Presence + Send + 'static {
         let database = self.lanes().database.clone();
         move |worker: &str| database.presence(worker)
-    }
-}
-
-fn database_at(location: Option<&Path>) -> Result<Arc<dyn Database>> {
-    let Some(location) = location else { return Ok(Arc::new(Sqlite::Memory)) };
-    let text = location.to_string_lossy();
-    match text.split_once("://").map(|(scheme, _)| scheme.to_lowercase()).as_deref() {
-        Some("postgres" | "postgresql") => Ok(Arc::new(Postgres::new(&text)?)),
-        // Only the scheme is repeated, since the rest may hold a password.
-        Some(scheme) => Err(Error::Invalid(format!(
-            "a `{scheme}://` store is not supported; name a file, such as `downbeat.db`, or a `postgres://` address"
-        ))),
-        // As a file's name, it would be shown in every message.
-        None if text.contains("password=") || ["postgres:", "postgresql:"].iter().any(|it| text.starts_with(it)) => {
-            Err(Error::Invalid("write the store's address like postgres://user:password@host:5432/database".into()))
-        }
-        None => Ok(Arc::new(Sqlite::File(location.into()))),
     }
 }
 

@@ -9,12 +9,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{AsyncMessage, Row, SimpleQueryMessage, Statement};
-
-use super::address::Address;
+use tokio_postgres::{AsyncMessage, Connection, Row, SimpleQueryMessage, Statement};
 
 /// A server that has not answered by then is taken for gone.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -25,6 +24,15 @@ pub type Parameter<'a> = &'a (dyn ToSql + Sync);
 pub struct Failure {
     pub code: Option<SqlState>,
     pub message: String,
+}
+
+impl Failure {
+    /// Class 57P is the server ending the session, which the socket may not show yet. A server that takes no writes
+    /// has stopped being the primary, and a new connection will look for the one that is.
+    fn ends_connection(&self) -> bool {
+        let is_fatal = |code: &SqlState| code.code().starts_with("57P") || *code == SqlState::READ_ONLY_SQL_TRANSACTION;
+        self.code.as_ref().is_none_or(is_fatal)
+    }
 }
 
 impl<E: Error + 'static> From<E> for Failure {
@@ -56,25 +64,19 @@ struct Driver {
 }
 
 impl Client {
-    pub fn connect(address: &Address) -> Result<Self, Failure> {
+    pub fn connect<T: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        connect: impl Future<Output = Result<(tokio_postgres::Client, Connection<tokio_postgres::Socket, T>), Failure>>,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
         let runtime = Builder::new_current_thread().enable_io().enable_time().build()?;
-        // The library's own time limit ends where the socket is open, before the server has said a word.
-        let patience = address.config.get_connect_timeout().map_or(PATIENCE, |limit| 3 * *limit);
-        let mut first_failure = None;
-        for mode in address.tls.tries {
-            let mut config = address.config.clone();
-            let connect = config.ssl_mode(*mode).connect(address.tls.connector.clone());
-            match runtime.block_on(async { tokio::time::timeout(patience, connect).await })? {
-                Ok((inner, mut connection)) => {
-                    let socket: Socket = Box::new(move |context| connection.poll_message(context));
-                    let driver =
-                        Driver { socket: Some(socket), notifications: VecDeque::new(), runtime: Some(runtime) };
-                    return Ok(Self { inner, statements: HashMap::new(), driver });
-                }
-                Err(error) => drop(first_failure.get_or_insert(error)),
-            }
-        }
-        Err(first_failure.expect("every mode has a way to connect").into())
+        let (inner, mut connection) = runtime.block_on(async { tokio::time::timeout(timeout, connect).await })??;
+        let socket: Socket = Box::new(move |context| connection.poll_message(context));
+        let driver = Driver { socket: Some(socket), notifications: VecDeque::new(), runtime: Some(runtime) };
+        Ok(Self { inner, statements: HashMap::new(), driver })
+    }
+
+    pub fn close(&mut self) {
+        self.driver.socket = None;
     }
 
     pub fn is_lost(&self) -> bool {
@@ -148,9 +150,7 @@ impl Driver {
         let answer = runtime
             .block_on(async { tokio::time::timeout(PATIENCE, both).await })
             .unwrap_or_else(|late| Err(late.into()));
-        // Class 57P is the server ending the session, which the socket may not show yet.
-        let is_ended = |failure: &Failure| failure.code.as_ref().is_none_or(|code| code.code().starts_with("57P"));
-        if answer.as_ref().is_err_and(is_ended) {
+        if answer.as_ref().is_err_and(Failure::ends_connection) {
             *socket = None;
         }
         answer

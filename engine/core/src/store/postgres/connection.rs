@@ -4,11 +4,14 @@
 //! Work comes in batches, so the lock is seldom what bounds a site.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use tokio_postgres::error::SqlState;
 
 use super::client::{Client, Failure, Parameter};
-use super::{CHANNEL, Postgres, dialect};
+use super::dialer::READ_ONLY;
+use super::{CHANNEL, Postgres, dialect, pooler};
+use crate::store::contention::timed_out;
 use crate::store::database::{Access, Change, Connection, Database, known_format};
 use crate::store::{BATCH, Cell, Table};
 use crate::time::Time;
@@ -18,16 +21,20 @@ use crate::{Error, Result};
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 /// "DnBt".
 const LOCK: i32 = 0x446e_4274;
-/// Each wait for the lock lasts the session's `lock_timeout`.
-const LOCK_TRIES: usize = 15;
 
 /// Every query here is written for its index. A queue's statistics are always stale, and a plan that was made while a
 /// table was empty would scan it once it is full.
-const SESSION: &str = "SET search_path = downbeat; SET lock_timeout = '2s'; SET statement_timeout = 0; SET jit = off;
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SET max_parallel_workers_per_gather = 0;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-    SELECT current_setting('server_version_num'), current_setting('server_encoding')";
+///
+/// Each setting ends with its transaction, so none can reach another client of a pooler.
+const SETTINGS: &str = "SET LOCAL search_path = downbeat; SET LOCAL statement_timeout = 0; SET LOCAL jit = off;
+    SET LOCAL lock_timeout = '2s'; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL max_parallel_workers_per_gather = 0";
+const DURABLE: &str =
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+const SERVER: &str = "SELECT current_setting('server_version_num'), current_setting('server_encoding')";
+/// Inside a transaction that only reads, `transaction_read_only` would not tell.
+const TAKES_WRITES: &str =
+    "(NOT pg_is_in_recovery() AND NOT current_setting('default_transaction_read_only')::bool)::int";
 const CLOCK: &str = "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 
 pub struct PostgresConnection {
@@ -35,13 +42,15 @@ pub struct PostgresConnection {
     database: Postgres,
     /// It has seen the tables, so a transaction can ask them for the format.
     has_tables: bool,
+    /// The server's process that ran its first transaction.
+    backend: Option<i64>,
 }
 
 impl PostgresConnection {
     pub fn open(database: &Postgres) -> Result<Self> {
-        let client = Client::connect(&database.address).map_err(|failure| database.failure(failure.message))?;
-        let mut connection = Self { client, database: database.clone(), has_tables: false };
-        let server = connection.run(|client| client.batch(SESSION))?;
+        let client = database.dialer.connect().map_err(|failure| database.failure(failure.message))?;
+        let mut connection = Self { client, database: database.clone(), has_tables: false, backend: None };
+        let server = connection.run(|client| client.batch(SERVER))?;
         if number(&server, 0) < 140_000 {
             return Err(database.failure("it needs PostgreSQL 14 or later"));
         }
@@ -50,6 +59,11 @@ impl PostgresConnection {
         }
         connection.has_tables = connection.format()? > 0;
         Ok(connection)
+    }
+
+    pub fn refuse_shared_sessions(&mut self) -> Result<()> {
+        let dialer = self.database.dialer.clone();
+        self.run(|client| pooler::refuse_shared_sessions(client, &dialer))
     }
 
     /// How many migrations the database has had.
@@ -62,9 +76,9 @@ impl PostgresConnection {
             (_, 0) => {
                 Err(Error::Store(format!("the schema `downbeat` of {} is not a Downbeat store", self.database.name())))
             }
-            _ => {
-                self.run(|client| client.batch("SELECT number FROM format")).and_then(|row| self.known(number(&row, 0)))
-            }
+            _ => self
+                .run(|client| client.batch("SELECT number FROM downbeat.format"))
+                .and_then(|row| self.known(number(&row, 0))),
         }
     }
 
@@ -75,27 +89,42 @@ impl PostgresConnection {
     fn run<T>(&mut self, work: impl FnOnce(&mut Client) -> Result<T, Failure>) -> Result<T> {
         work(&mut self.client).map_err(|failure| self.database.failure(failure.message))
     }
+
+    /// Gives up the connection, so that the next transaction opens another.
+    fn abandon(&mut self, why: &str) -> Error {
+        self.client.close();
+        self.database.failure(why)
+    }
 }
 
 /// Takes the lock, and then runs `first`. A holder that has said nothing for ten seconds is stopped or cut off, and
 /// its session is ended, so that it holds up nobody and can commit nothing.
-fn begin_writing(client: &mut Client, first: &str) -> Result<Vec<Option<String>>, Failure> {
-    let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({LOCK}); {first}");
-    let evict = format!(
-        "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-         WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = {LOCK} AND datname = current_database()
-         AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '10s'"
+fn begin_writing(client: &mut Client, database: &Postgres, first: &str) -> Result<Vec<Option<String>>, Failure> {
+    let begin = format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; {SETTINGS}; {DURABLE}; SELECT pg_advisory_xact_lock({LOCK}); {first}"
     );
-    for _ in 1..LOCK_TRIES {
+    let holders = format!(
+        "FROM pg_locks JOIN pg_stat_activity USING (pid)
+         WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = {LOCK} AND datname = current_database()"
+    );
+    let began = Instant::now();
+    loop {
         match client.batch(&begin) {
-            Err(Failure { code: Some(SqlState::LOCK_NOT_AVAILABLE), .. }) => {
-                client.batch("ROLLBACK")?;
-                client.batch(&evict)?;
-            }
-            begun => return begun,
+            Err(Failure { code: Some(SqlState::LOCK_NOT_AVAILABLE), .. }) => client.batch("ROLLBACK")?,
+            begun => return begun.inspect(|_| database.contention.end(&database.name())),
+        };
+        let holder = match client.batch(&format!("SELECT pid, application_name {holders}"))?.as_slice() {
+            [Some(process), Some(application)] => format!("the server's process {process} ({application})"),
+            _ => "another session".into(),
+        };
+        if !database.contention.keep_waiting(began, &database.name(), &holder) {
+            return Err(Failure { code: Some(SqlState::LOCK_NOT_AVAILABLE), message: timed_out(&holder) });
         }
+        client.batch(&format!(
+            "SELECT pg_terminate_backend(pid) {holders}
+             AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '10s'"
+        ))?;
     }
-    client.batch(&begin)
 }
 
 fn number(row: &[Option<String>], column: usize) -> i64 {
@@ -108,13 +137,29 @@ fn borrowed(cells: &[Cell]) -> Vec<Parameter<'_>> {
 
 impl Connection for PostgresConnection {
     fn begin(&mut self, access: Access) -> Result<Option<Time>> {
-        // This also notices a newer release that has migrated the store under a running process.
-        let first = format!("SELECT {CLOCK}, {}", if self.has_tables { "number FROM format" } else { "0" });
+        let database = self.database.clone();
+        if access == Access::Write {
+            database.dialer.insist_on_primary();
+        }
+        // This notices a newer release that has migrated the store under a running process.
+        let format = if self.has_tables { "number FROM format" } else { "0" };
+        let first = format!("SELECT {CLOCK}, {TAKES_WRITES}, pg_backend_pid(), {format}");
         let row = self.run(|client| match access {
-            Access::Read => client.batch(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {first}")),
-            Access::Write => begin_writing(client, &first),
+            Access::Read => {
+                client.batch(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {SETTINGS}; {first}"))
+            }
+            Access::Write => begin_writing(client, &database, &first),
         })?;
-        self.known(number(&row, 1)).map(|_| Some(Time(number(&row, 0))))
+        let [now, takes_writes, backend, format] = [0, 1, 2, 3].map(|column| number(&row, column));
+        // Readers leave a former primary too, since what it holds grows stale.
+        if takes_writes == 0 && database.dialer.needs_primary() {
+            return Err(self.abandon(READ_ONLY));
+        }
+        // A pooler's mode can be changed under a running process.
+        if *self.backend.get_or_insert(backend) != backend {
+            return Err(self.abandon(pooler::SHARED_SESSIONS));
+        }
+        self.known(format).map(|_| Some(Time(now)))
     }
 
     fn is_lost(&self) -> bool {

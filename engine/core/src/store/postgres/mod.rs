@@ -4,6 +4,9 @@ mod address;
 mod client;
 mod connection;
 mod dialect;
+mod dialer;
+mod pooler;
+mod reading;
 mod tls;
 mod workers;
 
@@ -12,11 +15,14 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::contention::Contention;
 use super::database::{Connection, Database, Guard, Presence};
 use crate::{Error, Result};
-use address::Address;
-use client::Client;
+use address::Environment;
+pub use address::is_key;
+use client::Failure;
 use connection::PostgresConnection;
+use dialer::{Dialer, READ_ONLY};
 
 const CHANNEL: &str = "downbeat";
 /// While notifications cannot be had, the loops are told to look this often.
@@ -26,15 +32,17 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Postgres {
-    address: Arc<Address>,
+    dialer: Arc<Dialer>,
+    contention: Arc<Contention>,
     /// Sent with each notification, so that this process can pass over its own.
     token: String,
 }
 
 impl Postgres {
-    pub fn new(url: &str) -> Result<Self> {
-        let address = Address::parse(url, |name| std::env::var(name).ok()).map_err(Error::Invalid)?;
-        Ok(Self { address: Arc::new(address), token: format!("{:016x}", super::random()?) })
+    pub fn new(text: &str) -> Result<Self> {
+        let address = reading::choose(text, &Environment::of_process()).map_err(Error::Invalid)?;
+        let token = format!("{:016x}", super::random()?);
+        Ok(Self { dialer: Arc::new(Dialer::new(address)), contention: Arc::default(), token })
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {
@@ -42,8 +50,8 @@ impl Postgres {
     }
 
     /// Returns when the connection fails, or nobody is left to tell.
-    fn listen(&self, changes: &Weak<watch::Sender<()>>) -> Result<(), client::Failure> {
-        let mut client = Client::connect(&self.address)?;
+    fn listen(&self, changes: &Weak<watch::Sender<()>>) -> Result<(), Failure> {
+        let mut client = self.dialer.connect()?;
         client.batch(&format!("LISTEN {CHANNEL}"))?;
         // Something may have been committed before the listening began.
         let mut is_news = true;
@@ -54,7 +62,13 @@ impl Postgres {
             drop(changes);
             is_news = match client.notification(SILENCE)? {
                 Some(token) => token != self.token,
-                None => client.batch("").map(|_| false)?,
+                None => {
+                    // The commits that matter are then made on another server.
+                    if client.batch("SHOW transaction_read_only")? != [Some("off".into())] {
+                        return Err(Failure { code: None, message: READ_ONLY.into() });
+                    }
+                    false
+                }
             };
         }
         Ok(())
@@ -63,11 +77,13 @@ impl Postgres {
 
 impl Database for Postgres {
     fn name(&self) -> String {
-        self.address.name.clone()
+        self.dialer.address.name.clone()
     }
 
     fn exists(&self) -> Result<bool> {
-        Ok(PostgresConnection::open(self)?.format()? > 0)
+        let mut connection = PostgresConnection::open(self)?;
+        connection.refuse_shared_sessions()?;
+        Ok(connection.format()? > 0)
     }
 
     fn connect(&self) -> Result<Box<dyn Connection>> {
@@ -76,6 +92,10 @@ impl Database for Postgres {
 
     fn readers(&self) -> usize {
         4
+    }
+
+    fn contention(&self) -> &Contention {
+        &self.contention
     }
 
     /// A lock that outlasted its transaction would let one stalled server hold up every drain. Drains that meet wait

@@ -1,17 +1,15 @@
-//! libpq's `sslmode` meanings, on rustls.
+//! libpq's `sslmode` meanings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::config::SslMode;
+use tokio_postgres::Socket;
+use tokio_postgres::config::{SslMode, SslNegotiation};
+use tokio_postgres::tls::{MakeTlsConnect, TlsConnect};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::tls::{Check, Identity, Roots, client_config, read_certificates};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -32,111 +30,99 @@ impl Mode {
         ("verify-ca", Self::VerifyCa),
         ("verify-full", Self::VerifyFull),
     ];
+
+    pub fn first_try(self) -> SslMode {
+        match self {
+            Self::Disable | Self::Allow => SslMode::Disable,
+            Self::Prefer => SslMode::Prefer,
+            Self::Require | Self::VerifyCa | Self::VerifyFull => SslMode::Require,
+        }
+    }
+}
+
+pub struct TlsOptions {
+    pub mode: Mode,
+    pub roots: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    /// Whether the handshake says which host is wanted.
+    pub sends_host: bool,
+    pub negotiation: SslNegotiation,
 }
 
 pub struct Tls {
-    /// The ways to connect, in the order in which they are tried.
-    pub tries: &'static [SslMode],
-    pub connector: MakeRustlsConnect,
+    pub mode: Mode,
+    connector: MakeRustlsConnect,
 }
 
 impl Tls {
-    /// `identity` is a certificate and its key. As in libpq, the chain is checked whenever there are `roots`.
-    pub fn new(mode: Mode, roots: Option<PathBuf>, identity: Option<(PathBuf, PathBuf)>) -> Result<Self, String> {
-        if roots.is_none() && matches!(mode, Mode::VerifyCa | Mode::VerifyFull) {
-            return Err(
-                "to verify the server, name a root certificate: `sslrootcert=FILE` or `sslrootcert=system`".into()
-            );
+    pub fn new(options: TlsOptions) -> Result<Self, String> {
+        let mode = options.mode;
+        let identity = match (options.certificate, options.key) {
+            (Some(certificate), Some(key)) if mode != Mode::Disable => Some(Identity::read(&certificate, &key)?),
+            _ => None,
+        };
+        let mut config = client_config(check(mode, options.roots.as_deref())?, identity)?;
+        config.enable_sni = options.sends_host;
+        if options.negotiation == SslNegotiation::Direct {
+            config.alpn_protocols = vec![b"postgresql".to_vec()];
         }
-        // Deprecated for its lack of post-quantum key exchange; the HTTP client uses the same.
-        #[allow(deprecated)]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let verifier = Verifier {
-            roots: roots.filter(|_| mode != Mode::Disable).map(|file| read_roots(&file)).transpose()?,
-            checks_name: mode == Mode::VerifyFull,
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let builder = builder.map_err(|error| error.to_string())?;
-        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match identity {
-            Some((certificate, key)) => {
-                let secret = PrivateKeyDer::from_pem_file(&key).map_err(|error| unusable(&key, error))?;
-                builder.with_client_auth_cert(certificates(&certificate)?, secret).map_err(|it| unusable(&key, it))?
-            }
-            None => builder.with_no_client_auth(),
-        };
-        let tries: &[_] = match mode {
-            Mode::Disable => &[SslMode::Disable],
-            Mode::Allow => &[SslMode::Disable, SslMode::Require],
-            Mode::Prefer => &[SslMode::Prefer, SslMode::Disable],
-            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => &[SslMode::Require],
-        };
-        Ok(Self { tries, connector: MakeRustlsConnect::new(config) })
+        Ok(Self { mode, connector: MakeRustlsConnect::new(config) })
+    }
+
+    pub fn connector(&self) -> Connector<MakeRustlsConnect> {
+        Connector { inner: self.connector.clone(), has_begun: Arc::default() }
     }
 }
 
-fn unusable(file: &Path, error: impl std::fmt::Display) -> String {
-    format!("{} cannot be used for TLS: {error}", file.display())
-}
-
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(|error| unusable(file, error))
-}
-
-fn read_roots(file: &Path) -> Result<RootCertStore, String> {
-    let found =
-        if file == Path::new("system") { rustls_native_certs::load_native_certs().certs } else { certificates(file)? };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(found);
-    if roots.is_empty() { Err(unusable(file, "it holds no certificate")) } else { Ok(roots) }
-}
-
-#[derive(Debug)]
-struct Verifier {
-    roots: Option<RootCertStore>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all)?;
-            if self.checks_name {
-                verify_server_name(&parsed, name)?;
-            }
+/// As in libpq, the issuer is checked whenever there are roots.
+fn check(mode: Mode, roots: Option<&Path>) -> Result<Check, String> {
+    let is_system = roots == Some(Path::new("system"));
+    match (mode, roots) {
+        (Mode::Disable, _) => Ok(Check::Nothing),
+        (Mode::VerifyCa | Mode::VerifyFull, None) => {
+            Err("to verify the server, name a root certificate: `sslrootcert=FILE` or `sslrootcert=system`".into())
         }
-        Ok(ServerCertVerified::assertion())
+        (_, None) => Ok(Check::Nothing),
+        (Mode::VerifyFull, _) if is_system => Ok(Check::IssuerAndHost(Roots::of_system())),
+        _ if is_system => {
+            Err("`sslrootcert=system` needs `sslmode=verify-full`, since anyone can get a certificate".into())
+        }
+        (Mode::VerifyFull, Some(file)) => Ok(Check::IssuerAndHost(Roots::new(read_certificates(file)?))),
+        (_, Some(file)) => Ok(Check::Issuer(Roots::new(read_certificates(file)?))),
     }
+}
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.algorithms)
+/// Notes whether a handshake began, which the library does not tell. Clones share the note.
+#[derive(Clone)]
+pub struct Connector<T> {
+    inner: T,
+    has_begun: Arc<AtomicBool>,
+}
+
+impl<T> Connector<T> {
+    pub fn has_begun(&self) -> bool {
+        self.has_begun.load(Ordering::Relaxed)
     }
+}
 
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.algorithms)
+impl<T: MakeTlsConnect<Socket>> MakeTlsConnect<Socket> for Connector<T> {
+    type Stream = T::Stream;
+    type TlsConnect = Connector<T::TlsConnect>;
+    type Error = T::Error;
+
+    fn make_tls_connect(&mut self, host: &str) -> Result<Self::TlsConnect, T::Error> {
+        Ok(Connector { inner: self.inner.make_tls_connect(host)?, has_begun: self.has_begun.clone() })
     }
+}
 
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+impl<T: TlsConnect<Socket>> TlsConnect<Socket> for Connector<T> {
+    type Stream = T::Stream;
+    type Error = T::Error;
+    type Future = T::Future;
+
+    fn connect(self, socket: Socket) -> T::Future {
+        self.has_begun.store(true, Ordering::Relaxed);
+        self.inner.connect(socket)
     }
 }

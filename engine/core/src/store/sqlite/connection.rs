@@ -1,16 +1,21 @@
 //! One connection to the file.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
+use rusqlite::backup::Backup;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::Sqlite;
-use crate::Result;
-use crate::store::database::{Access, Change, Connection, known_format};
+use super::files::{Files, ReadOnly, Stamp};
+use crate::store::contention::{LONG_WAIT, timed_out};
+use crate::store::database::{Access, Change, Connection, Database, known_format};
 use crate::store::{Cell, Table};
 use crate::time::Time;
+use crate::{Error, Result};
 
 /// One that is released never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
@@ -18,40 +23,121 @@ const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 const APPLICATION_ID: i32 = 0x446e_4274;
 /// SQLite's own handler backs off to 100 ms, in which a busy process takes the lock again and again.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
-const BUSY_TRIES: i32 = 30_000;
+/// SQLite does not tell which.
+const HOLDER: &str = "another process";
 
 pub struct SqliteConnection {
     inner: rusqlite::Connection,
     database: Sqlite,
     is_writer: bool,
+    is_read_only: bool,
+    /// The store as it was when it was opened, if this connection has no locks to tell it of a change.
+    opened_at: Option<Stamp>,
+    /// Set while the statement in hand has waited long for a lock.
+    is_held_up: Arc<AtomicBool>,
 }
 
-fn wait_while_busy(tries: i32) -> bool {
+fn open_file(files: &Files, read_only: Option<ReadOnly>) -> rusqlite::Result<rusqlite::Connection> {
+    let Some(how) = read_only else {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        return rusqlite::Connection::open_with_flags(files.store(), flags);
+    };
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let inner = rusqlite::Connection::open_with_flags(files.uri(how), flags)?;
+    if how == ReadOnly::WithLog {
+        inner.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    }
+    Ok(inner)
+}
+
+fn explain(database: &Sqlite, error: &rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => database.foreign(),
+        Some(ErrorCode::DatabaseBusy) => database.failure(timed_out(HOLDER)),
+        Some(ErrorCode::CannotOpen) => {
+            let obstacle = database.files().and_then(|files| files.obstacle(rustix::fs::Access::READ_OK));
+            database.failure(obstacle.unwrap_or_else(|| error.to_string()))
+        }
+        _ => database.failure(error),
+    }
+}
+
+/// Pauses, and gives whether to try the lock again.
+fn wait_while_busy(database: &Sqlite, began: Instant, is_held_up: &AtomicBool) -> bool {
     std::thread::sleep(BUSY_PAUSE);
-    tries < BUSY_TRIES
+    if began.elapsed() < LONG_WAIT {
+        return true;
+    }
+    is_held_up.store(true, Ordering::Relaxed);
+    database.contention.keep_waiting(began, &database.name(), HOLDER)
 }
 
 impl SqliteConnection {
     pub fn open(database: &Sqlite) -> Result<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let opened = match database {
-            // From `.`, a name such as `:memory:` or `file:x` is a file like any other.
-            Sqlite::File(path) => rusqlite::Connection::open_with_flags(std::path::Path::new(".").join(path), flags),
-            Sqlite::Memory => rusqlite::Connection::open_in_memory(),
+        let files = database.files();
+        let read_only = files.as_ref().and_then(Files::read_only);
+        let opened_at = match read_only {
+            Some(ReadOnly::Alone | ReadOnly::WithLog) => files.as_ref().map(Files::stamp),
+            Some(ReadOnly::Shared) | None => None,
         };
-        let inner = opened.and_then(|mut inner| inner.busy_handler(Some(wait_while_busy)).map(|()| inner));
-        let inner = inner.map_err(|error| database.failure(error))?;
+        let opened = match &files {
+            Some(files) => open_file(files, read_only),
+            None => rusqlite::Connection::open_in_memory(),
+        };
+        let mut inner = opened.map_err(|error| explain(database, &error))?;
         inner.set_prepared_statement_cache_capacity(128);
-        Ok(Self { inner, database: database.clone(), is_writer: false })
+
+        let is_held_up = Arc::new(AtomicBool::new(false));
+        let on_busy = {
+            let (database, is_held_up) = (database.clone(), is_held_up.clone());
+            let mut began = Instant::now();
+            move |tries| {
+                if tries == 0 {
+                    began = Instant::now();
+                }
+                wait_while_busy(&database, began, &is_held_up)
+            }
+        };
+        inner.busy_handler(Some(on_busy)).map_err(|error| database.failure(error))?;
+        let is_read_only = read_only.is_some();
+        Ok(Self { inner, database: database.clone(), is_writer: false, is_read_only, opened_at, is_held_up })
     }
 
-    pub fn configure(&self) -> Result<()> {
+    /// Makes it ready for transactions.
+    pub fn prepare(&mut self) -> Result<()> {
+        let format = self.format()?;
+        if !self.is_read_only {
+            self.configure()
+        } else if (1..MIGRATIONS.len()).contains(&format) {
+            self.read_migrated_copy()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// An earlier release's backup that cannot be written is migrated in a temporary file, which SQLite removes.
+    fn read_migrated_copy(&mut self) -> Result<()> {
+        self.opened_at = self.opened_at.take().or_else(|| self.database.files().as_ref().map(Files::stamp));
+        self.inner = self.run(|original| {
+            let mut copy = rusqlite::Connection::open("")?;
+            Backup::new(original, &mut copy)?.run_to_completion(i32::MAX, BUSY_PAUSE, None)?;
+            Ok(copy)
+        })?;
+        self.migrate().map(drop)
+    }
+
+    /// Without locks, what was read while another process wrote could be a mixture of two states.
+    fn check_unchanged(&self) -> Result<()> {
+        if self.is_lost() { Err(self.database.failure("it was written while it was read; try again")) } else { Ok(()) }
+    }
+
+    fn configure(&self) -> Result<()> {
         // Two processes that switch to WAL at once can be refused without the busy handler being asked.
-        let mut tries = 0..;
+        let began = Instant::now();
         self.run(|inner| {
             while let Err(error) = inner.pragma_update(None, "journal_mode", "WAL") {
                 let is_busy = error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
-                if !is_busy || !tries.next().is_some_and(|tries| wait_while_busy(tries * 100)) {
+                if !is_busy || !wait_while_busy(&self.database, began, &self.is_held_up) {
                     return Err(error);
                 }
             }
@@ -94,10 +180,11 @@ impl SqliteConnection {
     }
 
     fn run<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.inner).map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase) => self.database.foreign(),
-            _ => self.database.failure(error),
-        })
+        let result = work(&self.inner);
+        if self.is_held_up.swap(false, Ordering::Relaxed) && result.is_ok() {
+            self.database.contention.end(&self.database.name());
+        }
+        result.map_err(|error| explain(&self.database, &error))
     }
 
     fn command(&self, sql: &str) -> Result<()> {
@@ -107,18 +194,31 @@ impl SqliteConnection {
 
 impl Connection for SqliteConnection {
     fn begin(&mut self, access: Access) -> Result<Option<Time>> {
+        self.check_unchanged()?;
+        if access == Access::Write && self.is_read_only {
+            let obstacle = self.database.files().and_then(|files| files.obstacle(rustix::fs::Access::WRITE_OK));
+            return Err(self.database.failure(obstacle.unwrap_or("it could only be read when it was opened".into())));
+        }
         // A batch must fit in the cache. Readers keep the usual 2 MB, since a scan would only fill more.
         if access == Access::Write && !self.is_writer {
             self.run(|inner| inner.execute_batch("PRAGMA cache_size = -16384"))?;
             self.is_writer = true;
         }
         self.command(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+        if access == Access::Write {
+            self.database.contention.end(&self.database.name());
+        }
         // This takes the snapshot, and notices a newer release that has migrated the store under a running process.
         let format = self.run(|inner| inner.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0)))?;
         self.known(format).map(|_| None)
     }
 
+    fn is_lost(&self) -> bool {
+        self.opened_at.is_some() && self.opened_at != self.database.files().as_ref().map(Files::stamp)
+    }
+
     fn commit(&mut self, _: bool) -> Result<()> {
+        self.check_unchanged()?;
         self.command("COMMIT")
     }
 

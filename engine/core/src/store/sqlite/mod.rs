@@ -1,36 +1,47 @@
 //! The store in one SQLite file, which several processes of one machine can share.
 
 mod connection;
+mod files;
 mod locks;
 
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
-use std::sync::Weak;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::contention::Contention;
 use super::database::{Connection, Database, Guard, Presence};
 use crate::{Error, Result};
 use connection::SqliteConnection;
+use files::Files;
 use locks::Locks;
 
 /// SQLite has no way to be told of another process's commit, but asking is cheap.
 const POLL: Duration = Duration::from_millis(300);
 
 #[derive(Clone)]
-pub enum Sqlite {
-    File(PathBuf),
-    Memory,
+pub struct Sqlite {
+    /// `None` is a store in memory.
+    path: Option<PathBuf>,
+    contention: Arc<Contention>,
 }
 
 impl Sqlite {
+    pub fn file(path: &Path) -> Self {
+        Self { path: Some(path.into()), contention: Arc::default() }
+    }
+
+    pub fn memory() -> Self {
+        Self { path: None, contention: Arc::default() }
+    }
+
+    fn files(&self) -> Option<Files> {
+        self.path.as_deref().map(Files::of)
+    }
+
     fn locks(&self) -> Option<Locks> {
-        let Self::File(path) = self else { return None };
-        // All names of one file must lead to the same locks.
-        let mut folder = path.canonicalize().unwrap_or_else(|_| path.clone()).into_os_string();
-        folder.push("-locks");
-        Some(Locks(folder.into()))
+        self.files().map(Locks::beside)
     }
 
     fn failure(&self, error: impl std::fmt::Display) -> Error {
@@ -44,14 +55,14 @@ impl Sqlite {
 
 impl Database for Sqlite {
     fn name(&self) -> String {
-        match self {
-            Self::File(path) => path.display().to_string(),
-            Self::Memory => "the store in memory".into(),
+        match &self.path {
+            Some(path) => path.display().to_string(),
+            None => "the store in memory".into(),
         }
     }
 
     fn exists(&self) -> Result<bool> {
-        let Self::File(path) = self else { return Ok(false) };
+        let Some(path) = &self.path else { return Ok(false) };
         // SQLite takes a file of one byte for an empty one, and would overwrite it.
         match path.metadata().map(|file| file.len()) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(false),
@@ -62,21 +73,21 @@ impl Database for Sqlite {
         }
     }
 
-    fn make_private(&self) -> Result<()> {
-        let Self::File(path) = self else { return Ok(()) };
-        let file = std::fs::File::options().create(true).append(true).mode(0o600).open(path);
-        file.map(drop).map_err(|error| self.failure(error))
-    }
-
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        let connection = SqliteConnection::open(self)?;
-        connection.format()?;
-        connection.configure()?;
+        if let Some(files) = self.files() {
+            files.create().map_err(|error| self.failure(error))?;
+        }
+        let mut connection = SqliteConnection::open(self)?;
+        connection.prepare()?;
         Ok(Box::new(connection))
     }
 
     fn readers(&self) -> usize {
-        if matches!(self, Self::Memory) { 0 } else { 4 }
+        if self.path.is_some() { 4 } else { 0 }
+    }
+
+    fn contention(&self) -> &Contention {
+        &self.contention
     }
 
     fn lock_drain(&self) -> Option<Guard> {
@@ -85,8 +96,8 @@ impl Database for Sqlite {
 
     fn announce(&self) -> Result<(String, Guard)> {
         let worker = format!("{:016x}", super::random()?);
-        let guard =
-            self.locks().map(|locks| locks.announce(&worker)).transpose().map_err(|error| self.failure(error))?;
+        let announce = |locks: Locks| locks.announce(&worker).map_err(|error| self.failure(locks.explain(&error)));
+        let guard = self.locks().map(announce).transpose()?;
         Ok((worker, Box::new(guard)))
     }
 
@@ -95,7 +106,9 @@ impl Database for Sqlite {
     }
 
     fn watch(&self, changes: Weak<watch::Sender<()>>) {
-        let Self::File(_) = self else { return };
+        if self.path.is_none() {
+            return;
+        }
         let database = self.clone();
         std::thread::spawn(move || {
             let (mut connection, mut seen, mut was_busy) = (None, None, false);
