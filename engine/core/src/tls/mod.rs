@@ -31,10 +31,11 @@ impl Identity {
     /// rustls's own way to pair the two refuses a certificate of version 1.
     pub fn read(certificate_file: &Path, key_file: &Path) -> Result<Self, String> {
         let chain = read_certificates(certificate_file)?;
-        let certificate = Certificate::parse(&chain[0]).map_err(|error| unusable(certificate_file, error))?;
         let key = PrivateKeyDer::from_pem_file(key_file).map_err(|error| unusable(key_file, error))?;
         let key = provider().key_provider.load_private_key(key).map_err(|error| unusable(key_file, error))?;
-        if key.public_key().is_some_and(|public| certificate.public_key().ok() != Some(public)) {
+        // If either cannot be told, the server judges.
+        let certified = Certificate::parse(&chain[0]).and_then(|certificate| certificate.public_key()).ok();
+        if certified.zip(key.public_key()).is_some_and(|(certified, own)| certified != own) {
             return Err(unusable(key_file, format!("it is not the key of {}", certificate_file.display())));
         }
         Ok(Self(CertifiedKey::new(chain, key)))

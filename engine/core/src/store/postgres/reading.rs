@@ -51,7 +51,11 @@ pub fn choose(text: &str, environment: &Environment) -> Result<Address, String> 
         }
         // A second site would start every slot again.
         Found::NoAnswer(why) if at_current == Found::NoSite && current.servers == released.servers => {
-            return Err(format!("{} may hold this site, and cannot be used: {why}", released.name));
+            return Err(format!(
+                "Downbeat 0.1.0 would have made this site at {}, which cannot be used: {why}\n\
+                 Write the user and the database that you mean in the address.",
+                released.name
+            ));
         }
         Found::NoAnswer(_) if at_current == Found::NoSite => tracing::warn!(
             "{} holds no site yet; if Downbeat 0.1.0 made one with this address, it is at {}, which does not answer",

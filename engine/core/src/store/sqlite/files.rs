@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 pub struct Files {
     /// With links followed, since all names of one file must lead to the same files beside it.
@@ -91,7 +92,8 @@ impl Files {
         }
         needed.iter().find_map(|path| {
             let found = path.metadata().ok()?;
-            let error = access(path, wanted).err()?;
+            // The last process to close the store removes the files beside it, at any moment.
+            let error = access(path, wanted).err().filter(|error| *error != Errno::NOENT)?;
             let verb = if wanted == Access::WRITE_OK { "written" } else { "read" };
             Some(format!("{} cannot be {verb}: {error}; {}", path.display(), ownership(&found)))
         })
