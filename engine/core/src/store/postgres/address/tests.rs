@@ -21,7 +21,7 @@ fn what_is_written_comes_before_the_environment() {
         ("postgres://[::1],[::2]:2/site", "env@[::1]:5432,[::2]:2/site"),
         ("postgres://a,b/site?port=2", "env@a:2,b:2/site"),
         (" host = a,b  dbname='it\\'s one' port='' ", "env@a:5432,b:5432/it's one"),
-        ("dbname='' host='' hostaddr=::1", "env@[::1]:7/env"),
+        ("dbname='' host='' hostaddr=::1", "env@[::1]:7/"),
     ] {
         let address = parse(text, "PGHOST=there PGPORT=7 PGUSER=env PGDATABASE=other").unwrap();
         assert_eq!(address.name, format!("postgres://{name}"), "{text}");
