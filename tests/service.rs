@@ -172,7 +172,24 @@ fn the_watchdog_is_fed_while_the_store_is_locked() {
 }
 
 #[test]
-fn the_watchdog_goes_unfed_while_the_loops_hang() {
+fn the_watchdog_goes_unfed_while_a_plugin_hangs_the_drain() {
+    let (systemd, site) = Systemd::watching(Site::new().with_env("DOWNBEAT_PLUGINS", "plugins"));
+    fs::create_dir(site.path("plugins")).unwrap();
+    crate::plugins::install(&site, "hanging");
+    site.write("job.yaml", starting("hanging_start", ""));
+    let process = site.spawn(&["run", "job.yaml"]);
+    assert_eq!(systemd.next(), "READY=1");
+    process.wait_for_log("started");
+
+    site.write("hang", "");
+    eventually("the pings end", || systemd.next_within(3 * Systemd::WATCHDOG).is_none().then_some(()));
+    process.wait_for_log("working out slots has not ended");
+    fs::remove_file(site.path("hang")).unwrap();
+    assert_eq!(systemd.next(), "WATCHDOG=1");
+}
+
+#[test]
+fn the_watchdog_goes_unfed_while_the_log_is_blocked() {
     let (systemd, site) = Systemd::watching(Site::new());
     write_job(&site, "true");
     let (mut log, mut reader) = UnixStream::pair().unwrap();
