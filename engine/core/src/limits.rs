@@ -16,6 +16,11 @@ pub const DATA_BYTES: usize = 1024 * 1024;
 pub const OUTPUT_BYTES: usize = 512 * 1024;
 /// A step's value as JSON, and a rendered template.
 pub const VALUE_BYTES: usize = 16 * 1024 * 1024;
+/// Operators in one expression, and `elif`s in one template.
+pub const TEMPLATE_CHAIN: usize = 5_000;
+/// Of a list or a mapping that a template makes.
+pub const TEMPLATE_NESTING: usize = 200;
+pub const TEMPLATE_VALUE_BYTES: usize = 64 * 1024 * 1024;
 /// That one `next` or one backfill can ask for.
 pub const COMING_SLOTS: usize = 100_000;
 /// Instances in a row, each started by the event or the alert of the one before.

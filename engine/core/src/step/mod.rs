@@ -2,7 +2,6 @@
 
 mod check;
 mod output;
-mod reads;
 mod scope;
 mod secrets;
 mod state;
