@@ -123,3 +123,34 @@ fn its_failures_do_not_disable_the_live_schedule() {
     assert_eq!(site.drain_at("2026-11-05T09:00Z"), 1);
     assert_says(&site.refused(&[&WEEK[..], &["--dry-run"]].concat()), &["disabled"]);
 }
+
+#[test]
+fn a_time_as_its_end_includes_that_whole_second_or_minute() {
+    let site = Site::new().with_env("TZ", "UTC");
+    site.at("2027-01-01T00:00:00.341Z").apply("job.yaml", &starting("interval_start", "every: 10s"));
+    let count = |to| {
+        let plan = site.json(&["backfill", "job", "--from", "2027-01-01T00:00:10", "--to", to, "--dry-run"]);
+        plan["slots"].as_array().unwrap().len()
+    };
+    site.at("2027-01-01T01:00Z");
+    assert_eq!(["2027-01-01T00:00:30", "2027-01-01T00:00:30.340", "2027-01-01T01:00+01:00"].map(count), [3, 2, 5]);
+}
+
+#[test]
+fn a_missed_stretch_says_how_much_of_it_was_backfilled() {
+    let site = saved_on_the_fifth("", "");
+    site.drain_at("2026-11-08T12:00Z");
+    for (to, count, said) in [("2026-11-06", 2, "has since started 2 of them"), ("2026-11-07", 3, "started all 3")] {
+        site.ok(&["backfill", "job", "--from", "2026-11-05", "--to", to]);
+        let stretch = site.rows(&["slots", "job"]).into_iter().find(|row| row["outcome"] == "missed").unwrap();
+        assert!(stretch["backfilled"] == count && stretch["reason"].as_str().unwrap().ends_with(said), "{stretch}");
+    }
+}
+
+#[test]
+fn more_slots_than_max_unfinished_allows_are_refused_with_the_true_counts() {
+    let site = saved_on_the_fifth("", "  n_hold: {type: wait}\n");
+    site.at("2026-11-09T00:00Z").ok(&["config", "max_unfinished", "3"]);
+    assert_says(&site.refused(&WEEK), &["6 more to queue", "`max_unfinished` is 3 and `job` has 1 unfinished"]);
+    assert_eq!(days(&site), "2");
+}

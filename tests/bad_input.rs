@@ -276,3 +276,19 @@ fn a_mistyped_address_is_not_taken_for_a_file_and_its_password_is_not_shown() {
         assert!(said.contains("postgres://") && !said.contains("hush"), "{said}");
     }
 }
+
+#[test]
+fn a_template_that_is_too_long_or_too_deep_is_refused_and_aborts_nothing() {
+    let site = Site::new();
+    let when = vec!["v"; 6000].join(" or ");
+    let nodes = "variables: {v: 1}\nnodes: {go: {type: start}, then: {type: passthrough}}\n";
+    site.write("long.yaml", format!("{nodes}flows: [{{from: go, to: then, when: {when}}}]"));
+    assert_says(&site.refused(&["check", "long.yaml"]), &["more than 5000 operators"]);
+
+    let nest = "{% set n = namespace(l=[]) %}{% for i in ids %}{% set n.l = [n.l, i] %}{% endfor %}{{ n.l }}";
+    let emit = format!("tell: {{type: emit, config: {{event: e, data: {{x: '{nest}'}}}}}}");
+    site.apply("deep.yaml", &format!("variables: {{ids: []}}\n{}", crate::progress::by_hand(&[emit])));
+    let data = serde_json::json!({"ids": vec![1; 20_000]}).to_string();
+    let instance = site.json_with(1, &["start", "deep", "--data", &data]);
+    assert_says(instance["error"].as_str().unwrap(), &["nested more than 200 levels"]);
+}

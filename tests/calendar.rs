@@ -165,6 +165,45 @@ fn holidays_are_stored_with_the_version_and_run_follows_their_file() {
 }
 
 #[test]
+fn a_new_holiday_file_undoes_no_edit_and_no_disable() {
+    let site = Site::new();
+    let source = format!("enabled: true\n{}", monthly("working_days: {holidays: days.ics}"));
+    site.write("days.ics", HOLIDAYS);
+    site.write("job.yaml", &source);
+    let served = crate::api::Served::of(site, &["job.yaml"]);
+    let site = &served.site;
+    served.process.wait_for_log("watching job.yaml");
+    let edit = serde_json::json!({"source": format!("label: Edited\n{source}"), "base_version": 1});
+    assert_eq!(served.call("PUT /api/v1/workflows/job", &served.key("admin"), Some(edit)).0, 200);
+    site.ok(&["disable", "job"]);
+    site.write("days.ics", HOLIDAYS.replace("202701", "202705"));
+    served.process.wait_for_log("saved version 3");
+    let workflow = &site.rows(&["list"])[0];
+    assert!(workflow["label"] == "Edited" && workflow["enabled"] == false, "{workflow}");
+    assert!(text(&site.rows(&["next", "job", "--after", "2026-12-02"])[0]["slot"]).starts_with("2027-01-01"));
+}
+
+#[test]
+fn workflows_that_name_one_holiday_file_share_its_days_in_the_store() {
+    let site = Site::on_sqlite();
+    let event = |day: u64| {
+        let date = NaiveDate::from_ymd_opt(2027, 1, 1).unwrap() + Days::new(2 * day);
+        format!("BEGIN:VEVENT\nUID:{day}\nDTSTART;VALUE=DATE:{}\nEND:VEVENT\n", date.format("%Y%m%d"))
+    };
+    site.write("days.ics", format!("BEGIN:VCALENDAR\n{}END:VCALENDAR\n", (0..500).map(event).collect::<String>()));
+    for day in 1..=3 {
+        let days = format!("working_days: {{holidays: days.ics, except: 2027-0{day}-01}}");
+        site.at("2026-12-02T00:00Z").apply(&format!("job{day}.yaml"), &monthly(&days));
+    }
+    let store = rusqlite::Connection::open(site.path("site.db")).unwrap();
+    let number = |sql| store.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap();
+    assert_eq!(number("SELECT COUNT(*) FROM holidays"), 1);
+    assert!(number("SELECT MAX(LENGTH(definition)) FROM versions") < 1000);
+    // 1 January is a holiday, and 1 February is one workflow's own day off.
+    assert_eq!([site.drain_at("2027-01-01T23:00Z"), site.drain_at("2027-02-01T23:00Z")], [0, 2]);
+}
+
+#[test]
 fn the_list_says_when_a_schedule_has_ended() {
     let site = Site::new();
     site.at("2026-12-20T00:00Z").apply("job.yaml", &monthly("until: 2027-01-01"));

@@ -218,3 +218,21 @@ fn the_schema_has_the_keys_that_check_accepts_also_of_a_librarys_type() {
         );
     }
 }
+
+#[test]
+fn a_rebuild_of_the_same_size_has_its_next_slots_worked_out_again() {
+    let site = Site::on_sqlite().with_env("DOWNBEAT_PLUGINS", "plugins");
+    site.write("plugins/README.txt", "");
+    install(&site, "outside");
+    site.at("2026-11-12T12:00Z").apply("job.yaml", &starting("outside_start", ""));
+    // As if the earlier build had given a later slot.
+    let store = rusqlite::Connection::open(site.path("site.db")).unwrap();
+    store.execute("UPDATE triggers SET due_at = 2 * due_at", []).unwrap();
+    assert_eq!(site.drain_at("2026-11-13T12:00Z"), 0);
+
+    let mut library = fs::read(installed(&site, "outside")).unwrap();
+    let label = library.windows(10).position(|bytes| bytes == b"overshoots").unwrap();
+    library[label] = b'O';
+    fs::write(installed(&site, "outside"), library).unwrap();
+    assert_eq!(site.drain_at("2026-11-13T12:00Z"), 1);
+}

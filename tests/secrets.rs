@@ -103,3 +103,28 @@ fn secrets_that_overlap_or_end_in_a_line_break_are_masked_whole() {
     let site = Site::new().with_env("DOWNBEAT_SECRET_A", "abcdef\n").with_env("DOWNBEAT_SECRET_B", "abcdefgh");
     assert_eq!(value_of(&site, "return [secrets.A.trim(), secrets.B];"), json!(["***", "***"]));
 }
+
+#[test]
+fn each_long_line_of_a_secret_is_masked() {
+    let site = Site::new()
+        .with_env("DOWNBEAT_SECRET_KEY", "-----BEGIN-----\nhunter2-the-first-line\nhunter2-and-the-second\n");
+    let config = r#"{run: 'echo $T; echo "$T" | tail -n 2 | head -n 1', env: {T: '{{ secrets.KEY }}'}}"#;
+    let work = run_node(&site, 0, &format!("work: {{type: command, config: {config}}}"));
+    assert_eq!(work["value"]["stdout"], "***\n***\n");
+    assert_nowhere(&site);
+}
+
+#[test]
+fn the_database_s_password_is_never_shown_and_later_steps_read_it_whole() {
+    let site = Site::on_sqlite().with_env("PGPASSWORD", "postgres");
+    let nodes = [
+        crate::progress::shell("first", "echo postgres://db", ""),
+        script("second", "return context.steps.first.stdout.toUpperCase();", ""),
+        script("third", "throw new Error(context.steps.first.stdout);", ""),
+    ];
+    site.apply("w.yaml", &by_hand(&nodes));
+    let instance = site.json_with(1, &["start", "w"]);
+    assert_eq!(step(&instance, "second")["value"], "POSTGRES://DB\n");
+    assert_eq!(step(&instance, "first")["attempts"][0]["stdout"], "***://db\n");
+    assert!(!instance.to_string().contains("postgres"), "{instance}");
+}

@@ -103,3 +103,37 @@ fn a_skipped_time_leads_to_the_slot_that_cron_starts_at_the_change() {
     site.drain_at("2027-03-28T12:00Z");
     assert_why(&site, "2027-03-28T02:30", "started", "reads as 2027-03-28T03:00:00+02:00");
 }
+
+fn hourly() -> Site {
+    let site = Site::new();
+    let hours = starting("scheduled_start", "first: '2027-01-01T00:00', repeat: PT1H, timezone: UTC");
+    site.at("2026-12-31T23:30Z").apply("job.yaml", &hours);
+    site
+}
+
+#[test]
+fn an_outage_is_not_blamed_on_a_later_disable() {
+    let site = hourly();
+    site.at("2027-01-01T05:30Z").ok(&["disable", "job"]);
+    for command in ["list", "enable job"] {
+        site.at("2027-01-01T07:30Z").ok(&command.split(' ').collect::<Vec<_>>());
+        assert_why(&site, "2027-01-01T05:00", "missed", "the engine was down");
+        assert_why(&site, "2027-01-01T06:00", "disabled", "disabled");
+    }
+    assert_eq!(site.ledger("job"), ["missed down", "missed disabled"]);
+}
+
+#[test]
+fn a_date_tells_of_all_its_slots() {
+    let site = hourly();
+    site.drain_at("2027-01-01T00:00Z");
+    site.drain_at("2027-01-01T12:00Z");
+    let why = site.at("2027-01-01T13:30Z").json(&["why", "job", "2027-01-01"]);
+    let tally =
+        |it: &serde_json::Value| format!("{} {} {}", it["count"], text(&it["verdict"]), &text(&it["last"])[11..13]);
+    let day: Vec<_> = why["day"].as_array().unwrap().iter().map(tally).collect();
+    assert_eq!(day, ["2 started 12", "11 missed 11", "1 due 13", "10 ahead 23"]);
+    assert_eq!(why["verdict"], "started");
+    let said = ["24 slots: 2 started, 11 missed", "T01:00:00+00:00 was missed", "the engine was down"];
+    assert_says(text(&why["sentence"]), &said);
+}

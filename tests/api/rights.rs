@@ -121,3 +121,29 @@ fn a_tenant_uses_a_shared_workflow_and_sees_only_its_own_part() {
         403
     );
 }
+
+#[test]
+fn a_workflow_that_changes_tenant_shows_neither_what_the_other_wrote() {
+    let served = Served::of(Site::new(), &[]);
+    let site = &served.site;
+    site.apply("job.yaml", &format!("tenant: old\nlabel: Ours\n{PARKS}"));
+    site.ok(&["disable", "job", "--note", "private"]);
+    site.ok(&["config", "versioning", "manual"]);
+    site.apply("job.yaml", &format!("tenant: new\nlabel: Theirs\n{PARKS}"));
+    let [old, new] = ["old", "new"].map(|tenant| served.key(&format!("admin --tenant {tenant}")));
+    let get = |path: &str, key| served.call(&format!("GET /api/v1/workflows{path}"), key, None);
+
+    for path in ["", "/job", "/job/export", "?search=ours"] {
+        let (status, body) = get(path, &old);
+        assert!(status == 200 && body.to_string().contains("Ours") && !body.to_string().contains("Theirs"), "{body}");
+    }
+    assert_eq!(get("/job/versions", &old).1["items"].as_array().unwrap().len(), 1);
+    assert_eq!(get("?search=theirs", &old).1["items"], json!([]));
+    assert_eq!(served.call("POST /api/v1/workflows/job/publish", &old, None).0, 403);
+    assert_eq!(get("/job", &new).0, 404);
+
+    site.ok(&["publish", "job"]);
+    let moved = &get("?search=theirs", &new).1["items"][0];
+    assert_eq!((&moved["label"], &moved["notes"]), (&json!("Theirs"), &json!(["disabled"])));
+    assert_eq!(get("/job", &old).0, 404);
+}

@@ -65,3 +65,15 @@ fn a_mode_that_keeps_the_schedule_loses_no_slot() {
         assert_eq!(site.drain_at(&nov(&format!("{day}T10:01"))), 1, "{mode}");
     }
 }
+
+#[test]
+fn a_draft_s_enabled_acts_when_it_is_published() {
+    let site = with_draft();
+    let is_enabled = || site.rows(&["list"])[0]["enabled"] == true;
+    for enabled in [false, true] {
+        site.apply("job.yaml", &format!("enabled: {enabled}\n{}", daily_at("09:00", "")));
+        assert_eq!(is_enabled(), !enabled);
+        site.ok(&["publish", "job"]);
+        assert_eq!(is_enabled(), enabled);
+    }
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use downbeat_plugin_api::host::{Fault, StartType};
 
+use crate::source::digest;
 use crate::step::StepType;
 use crate::workflow::{EVENT_START, Format, HolidayCache, PLAIN_START, Yaml, has_slots};
 use crate::zones::Zones;
@@ -80,9 +81,9 @@ impl Registry {
 
     fn add(&mut self, types: Result<Vec<StartType>, Fault>, file: Option<&Path>) {
         let name = file.map_or("a linked plugin".into(), |file| format!("plugin {}", file.display()));
-        // A library is often rebuilt without a new version number.
-        let built =
-            file.and_then(|file| file.metadata().ok()).map(|file| format!(" {}", file.len())).unwrap_or_default();
+        // A library is often rebuilt without a new version number, and then often has the same size.
+        let bytes = file.and_then(|file| std::fs::read(file).ok());
+        let built = bytes.map(|bytes| format!(" {}", digest([bytes]))).unwrap_or_default();
         let types = types.unwrap_or_else(|Fault(fault)| {
             self.problems.push(format!("{name} {fault}"));
             Vec::new()

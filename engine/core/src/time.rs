@@ -50,6 +50,19 @@ impl Time {
         Ok(next_day.map_or(Self(END_OF_TIME), |next_day| Self(next_day.0 - 1)))
     }
 
+    /// The last instant of the day, minute or second that the text names. An interval's slots can lie within a second.
+    pub fn parse_end_of_unit(text: &str, zone: &Zone) -> Result<Self, String> {
+        let tidy = tidy(text);
+        let Some((_, time)) = tidy.split_once('T') else { return Self::parse_end(text, zone) };
+        let time = time.split(['Z', '+', '-']).next().unwrap_or_default();
+        let unit = match time.matches(':').count() {
+            _ if time.contains('.') => Millis(1),
+            1 => Millis::seconds(60),
+            _ => Millis::seconds(1),
+        };
+        Ok(Self::parse(text, Some(zone))? + unit - Millis(1))
+    }
+
     pub fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }
@@ -238,6 +251,20 @@ mod tests {
             ("1969-12-31T23:59Z", "1970 to 9999"),
         ] {
             assert!(Time::parse(text, None).unwrap_err().contains(cause), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_ends_with_its_last_unit() {
+        let utc = Zone::fixed(FixedOffset::east_opt(0).unwrap());
+        for (text, end) in [
+            ("2027-01-02", "23:59:59.999"),
+            ("2027-01-02 09:00", "09:00:59.999"),
+            ("2027-01-02T10:00+01:00", "09:00:59.999"),
+            ("2027-01-02T08:00:30-01:00", "09:00:30.999"),
+            ("2027-01-02T09:00:30.341z", "09:00:30.341"),
+        ] {
+            assert_eq!(Time::parse_end_of_unit(text, &utc).unwrap().to_string(), format!("2027-01-02T{end}Z"));
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use crate::Result;
 use crate::registry::Registry;
-use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, Schedules, difference};
-use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, TriggerRow, Tx, WorkflowRow};
+use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, Schedules, UNTIL_DISABLED, difference};
+use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, Pause, TriggerRow, Tx, WorkflowRow};
 use crate::time::Time;
 use crate::workflow::{Trigger, Workflow};
 
@@ -31,6 +31,7 @@ pub struct Editor<'a> {
     registry: &'a Registry,
     schedules: Schedules<'a>,
     site_zone: String,
+    last_pause: Option<Pause>,
     now: Time,
     ledger: Vec<LedgerRow>,
     removed: Vec<TriggerRow>,
@@ -44,6 +45,7 @@ impl<'a> Editor<'a> {
             registry,
             schedules: Schedules::new(registry),
             site_zone,
+            last_pause: tx.site()?.last_pause(),
             now: tx.now,
             ledger,
             removed,
@@ -62,10 +64,37 @@ impl<'a> Editor<'a> {
         crate::runner::release_held(tx, rows.iter().map(|row| &row.id))
     }
 
+    /// Puts the saved version into effect, with its `enabled` if that differs from the version in effect.
+    pub fn publish_draft(&mut self, tx: &mut Tx<'_>, entry: &mut Entry) -> Result<()> {
+        let draft = tx.version(&entry.row.id, entry.row.saved)?.definition.0;
+        if let Some(published) = entry.row.published
+            && tx.version(&entry.row.id, published)?.definition.0.enabled != draft.enabled
+        {
+            self.follow_enabled(entry, draft.enabled);
+        }
+        self.publish(entry, &draft);
+        Ok(())
+    }
+
+    /// Does what a file's `enabled` says. Only `true` undoes what an operator or `pause_after` did.
+    pub fn follow_enabled(&mut self, entry: &mut Entry, enabled: Option<bool>) {
+        let by = match (enabled, entry.row.disabled_by) {
+            (Some(true), _) => None,
+            (_, by @ Some(DisabledBy::Operator | DisabledBy::Failures)) => by,
+            (Some(false), _) => Some(DisabledBy::File),
+            (None, _) => None,
+        };
+        self.set_disabled(entry, by, None);
+    }
+
     /// Puts the saved version, which is `workflow`, into effect.
     pub fn publish(&mut self, entry: &mut Entry, workflow: &Workflow) {
         let row = &mut entry.row;
-        (row.published, row.tenant, row.concurrency) = (Some(row.saved), workflow.tenant.clone(), workflow.concurrency);
+        if row.tenant != workflow.tenant {
+            row.move_to_tenant(workflow.tenant.clone());
+            row.describe(workflow);
+        }
+        (row.published, row.concurrency) = (Some(row.saved), workflow.concurrency);
         (row.event, row.alert) = (workflow.listener().map(|(_, event)| event.into()), workflow.alert.clone().map(Json));
         let mut old = std::mem::take(&mut entry.triggers);
         let new: Vec<_> = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots()).collect();
@@ -174,10 +203,24 @@ impl<'a> Editor<'a> {
 
     /// Notes the slots that will never start, as far as the trigger's plugin can still tell them.
     fn pass_over(&mut self, row: &WorkflowRow, trigger: &TriggerRow, cause: Cause) {
+        let Ok(schedule) = Schedule::of(self.registry, trigger) else { return };
+        let mut cursor = trigger.position();
+        // What was due before the disable was not missed because of it.
+        if let Some(disabled_at) = row.disabled_at
+            && let Ok(Some(missed)) = cursor.passed_over(&schedule, disabled_at, Cause::Down)
+        {
+            cursor = cursor.past(missed.to);
+            let was_paused = self.last_pause.as_ref().is_some_and(|pause| pause.covers(missed.to.at));
+            self.ledger.push(if was_paused {
+                LedgerRow::missed(trigger, Missed { cause: Cause::Paused, ..missed })
+            } else {
+                LedgerRow { detail: Some(UNTIL_DISABLED.into()), ..LedgerRow::missed(trigger, missed) }
+            });
+        }
         let cause = if row.disabled_by.is_some() { Cause::Disabled } else { cause };
-        let schedule = Schedule::of(self.registry, trigger);
-        let missed = schedule.and_then(|schedule| trigger.position().passed_over(&schedule, self.now, cause));
-        self.ledger.extend(missed.ok().flatten().map(|missed| LedgerRow::missed(trigger, missed)));
+        if let Ok(Some(missed)) = cursor.passed_over(&schedule, self.now, cause) {
+            self.ledger.push(LedgerRow::missed(trigger, missed));
+        }
     }
 
     fn starting(&self) -> Cursor {

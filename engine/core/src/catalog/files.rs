@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::refresh::refresh;
 use super::{Editor, Entry, SaveOutcome, Saved, refuse_past, save};
 use crate::Result;
 use crate::registry::Registry;
@@ -40,8 +41,13 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
     }
     let (rows, zone, now) = store.read(|tx| Ok((tx.files()?, tx.settings()?.timezone, tx.now))).await?;
     let (zone, checker) = (registry.zones.require(&zone)?, registry.clone());
-    let survey = blocking(move || Survey::new(rows, &listing, |source| check(source, &checker, &zone, now))).await;
-    let Survey { mut changed, notes, present, gone, unchanged, mut synced } = survey;
+    let check = Arc::new(move |source| check(source, &checker, &zone, now));
+    let check_file = check.clone();
+    let survey = blocking(move || Survey::new(rows, &listing, &*check_file)).await;
+    let Survey { mut changed, outdated, mut notes, present, gone, unchanged, mut synced } = survey;
+    for files in outdated.chunks(BATCH) {
+        notes.extend(refresh(store, registry, files.to_vec(), check.clone(), &mut synced).await?);
+    }
 
     // Short transactions, so that a large folder makes no slot late.
     while !changed.is_empty() {
@@ -71,6 +77,8 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
 #[derive(Default)]
 struct Survey {
     changed: Vec<Checked>,
+    /// Files that are as they were applied, though a file that their workflow reads is not.
+    outdated: Vec<FileRow>,
     /// Files whose problem has come, changed or gone.
     notes: Vec<FileRow>,
     /// For each workflow, the file that holds it.
@@ -101,7 +109,7 @@ impl Survey {
             // What was wrong with a file can be mended in another, as an id that was taken.
             let is_outdated = !row.attached.iter().flat_map(|attached| &attached.0).all(&mut is_current);
             let source = (*is_touched || is_outdated || row.problem.is_some()).then(|| Source::read(file));
-            let is_applied = |source: &Source| !is_outdated && Some(digest([&source.text])) == row.digest;
+            let is_applied = |source: &Source| Some(digest([&source.text])) == row.digest;
             let checked = source.filter(|it| !it.as_ref().is_ok_and(is_applied)).map(|source| check(source?));
             match (&row.workflow, &checked) {
                 (Some(id), Some(Ok(new))) if *id != new.workflow.id => survey.gone.push((row.clone(), false)),
@@ -111,7 +119,11 @@ impl Survey {
             let newly = checked.iter().flatten().flat_map(|checked| &checked.attached);
             let attached = row.attached.iter().flat_map(|attached| &attached.0).chain(newly);
             survey.synced.attached.extend(attached.map(|file| PathBuf::from(&file.path)));
-            read.push((row, checked, *is_touched));
+            if is_outdated && checked.is_none() {
+                survey.outdated.push(row);
+            } else {
+                read.push((row, checked, *is_touched));
+            }
         }
         read.into_iter().for_each(|(row, checked, is_touched)| survey.take(row, checked, is_touched));
         // A file that the listing leaves out, such as a hidden one that was applied by hand, is not gone.

@@ -2,16 +2,17 @@
 
 mod entry;
 mod files;
+mod refresh;
 mod save;
 
 pub use entry::{Editor, Entry};
 pub use files::{Listing, Synced, sync_files};
 pub use save::{SaveOutcome, Saved, check_all, refuse_past, refuse_stale, save};
 
+use crate::Result;
 use crate::registry::Registry;
 use crate::settings::Versioning;
 use crate::store::Tx;
-use crate::{Result, store};
 
 /// Changes one workflow that exists.
 pub fn edit<T>(
@@ -43,8 +44,7 @@ pub fn configure(tx: &mut Tx<'_>, registry: &Registry, key: &str, value: &str) -
         entries = Entry::load(tx, rows)?;
         editor.counts_from_next_drain = true;
         for entry in &mut entries {
-            let store::VersionRow { definition, .. } = tx.version(&entry.row.id, entry.row.saved)?;
-            editor.publish(entry, &definition.0);
+            editor.publish_draft(tx, entry)?;
         }
     }
     editor.store(tx, entries)

@@ -1,6 +1,7 @@
 //! Saving: from checked files to versions.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
@@ -10,9 +11,9 @@ use crate::schedule::{Difference, difference};
 use crate::settings::Versioning;
 use crate::source::{Report, Source, digest};
 use crate::store::record::words;
-use crate::store::{DisabledBy, FileRow, Json, StartText, Tx, VersionRow, WorkflowRow};
+use crate::store::{AttachedRow, FileRow, Json, Tx, VersionRow, WorkflowRow};
 use crate::time::Time;
-use crate::workflow::{Checked, Trigger, Workflow, check};
+use crate::workflow::{Checked, Workflow, check};
 use crate::{Error, Result};
 
 /// Fewer files are checked on one thread.
@@ -106,22 +107,22 @@ pub fn refuse_stale(tx: &mut Tx<'_>, id: &str, base: i64) -> Result<()> {
 
 /// No two of the files have one id. An edit of the latest version acts on `enabled` only if it changes it.
 pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bool) -> Result<Vec<Saved>> {
-    let (mut editor, is_automatic) = (Editor::new(tx, registry)?, tx.settings()?.versioning == Versioning::Automatic);
+    let mut editor = Editor::new(tx, registry)?;
+    let is_automatic = tx.settings()?.versioning == Versioning::Automatic;
     let mut stored = tx.workflows_named(files.iter().map(|file| &file.workflow.id))?;
     let row = |file: &Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
     let mut entries = Entry::load(tx, files.iter().map(row).collect())?;
-    let (mut versions, mut applied, mut saved) = (Vec::new(), Vec::new(), Vec::new());
-    for (Checked { workflow, source, attached, .. }, entry) in files.iter().zip(&mut entries) {
+    let mut versions = Vec::new();
+    let mut applied = Vec::new();
+    let mut edited = Vec::new();
+    let mut saved = Vec::new();
+    for (file @ Checked { workflow, source, attached, .. }, entry) in files.iter().zip(&mut entries) {
         let path = source.path.display().to_string();
         let whole = digest([&path, &source.text, &serde_json::to_string(workflow).unwrap_or_default()]);
-        let outcome = match &entry.row {
-            row if row.deleted => SaveOutcome::Created,
-            row if row.digest == whole => SaveOutcome::Unchanged,
-            _ => SaveOutcome::Updated,
-        };
-        let base = (is_edit && !entry.row.deleted).then(|| tx.version(&workflow.id, entry.row.saved)).transpose()?;
+        let outcome = outcome(tx, &entry.row, file, &whole)?;
+        let base = if is_edit && !entry.row.deleted { Some(tx.version(&workflow.id, entry.row.saved)?) } else { None };
         if outcome != SaveOutcome::Unchanged {
-            describe(&mut entry.row, workflow, whole);
+            add_version(&mut entry.row, workflow, whole);
             versions.push(VersionRow {
                 workflow: workflow.id.clone(),
                 number: entry.row.saved,
@@ -131,48 +132,71 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bo
                 source: source.text.clone(),
             });
         }
-        let disabled_by = match (workflow.enabled, entry.row.disabled_by) {
-            (enabled, by) if base.is_some_and(|base| base.definition.0.enabled == enabled) => by,
-            (Some(true), _) => None,
-            (_, by @ Some(DisabledBy::Operator | DisabledBy::Failures)) => by,
-            (enabled, _) => enabled.map(|_| DisabledBy::File),
-        };
-        editor.set_disabled(entry, disabled_by, None);
+        let is_unpublished = entry.row.published != Some(entry.row.saved);
+        // A draft does nothing to the version in effect. Its `enabled` acts when it is published.
+        let is_draft = is_unpublished && !is_automatic && entry.row.published.is_some();
+        if !is_draft && base.is_none_or(|base| base.definition.0.enabled != workflow.enabled) {
+            editor.follow_enabled(entry, workflow.enabled);
+        }
         editor.set_suspended(entry, false);
-        if is_automatic && entry.row.published != Some(entry.row.saved) {
+        if is_automatic && is_unpublished {
             editor.publish(entry, workflow);
         }
-        let (id, version) = (workflow.id.clone(), entry.row.saved);
-        // After an edit in the browser the file still counts as applied, so it is applied again only once it changes.
+        let attached = (!attached.is_empty()).then(|| Json(attached.clone()));
         if source.is_file {
             entry.row.file.clone_from(&path);
-            let (digest, attached) =
-                (Some(digest([&source.text])), (!attached.is_empty()).then(|| Json(attached.clone())));
-            applied.push(FileRow { path, digest, attached, workflow: Some(id.clone()), problem: None });
+            let digest = Some(digest([&source.text]));
+            applied.push(FileRow { path, digest, attached, workflow: Some(workflow.id.clone()), problem: None });
+        } else if !entry.row.file.is_empty() {
+            // The file still counts as applied, so it is applied again only once it changes.
+            edited.push(AttachedRow { path: entry.row.file.clone(), attached });
         }
-        saved.push(Saved { id, version, outcome, published: entry.row.published == Some(version) });
+        let version = entry.row.saved;
+        saved.push(Saved {
+            id: workflow.id.clone(),
+            version,
+            outcome,
+            published: entry.row.published == Some(version),
+        });
     }
+    tx.keep_holidays(files.iter().flat_map(|file| &file.workflow.triggers).map(|trigger| &trigger.start))?;
     tx.insert(&versions)?;
     tx.put(&applied)?;
+    tx.update(&edited)?;
     editor.store(tx, entries)?;
     Ok(saved)
 }
 
-fn describe(row: &mut WorkflowRow, workflow: &Workflow, digest: String) {
-    let text = |it: &Trigger| StartText { kind: it.start.kind.clone(), text: it.text.clone(), words: it.words.clone() };
-    let starts: Vec<_> = workflow.triggers.iter().map(text).collect();
-    let named = [&row.id]
-        .into_iter()
-        .chain(&workflow.label)
-        .chain(starts.iter().flat_map(|start| [&start.text].into_iter().chain(&start.words)));
-    row.search = named.map(|text| text.to_lowercase()).collect::<Vec<_>>().join(" ");
+/// `digest` is that of the file's path, text and workflow.
+fn outcome(tx: &mut Tx<'_>, row: &WorkflowRow, file: &Checked, digest: &str) -> Result<SaveOutcome> {
+    if row.deleted {
+        return Ok(SaveOutcome::Created);
+    }
+    let mut is_unchanged = row.digest == digest;
+    // A version of format 1 holds its holidays itself, so the same file has another digest there.
+    if !is_unchanged && !file.attached.is_empty() {
+        let latest = tx.version(&row.id, row.saved)?;
+        let is_same_file = file.source.path == Path::new(&latest.path) && file.source.text == latest.source;
+        is_unchanged = is_same_file && file.workflow == latest.definition.0;
+    }
+    Ok(if is_unchanged { SaveOutcome::Unchanged } else { SaveOutcome::Updated })
+}
+
+fn add_version(row: &mut WorkflowRow, workflow: &Workflow, digest: String) {
     if row.deleted {
         row.file.clear();
     }
-    (row.saved, row.digest, row.deleted) = (row.saved + 1, digest, false);
-    (row.label, row.starts) = (workflow.label.clone(), Json(starts));
+    row.saved += 1;
+    row.digest = digest;
+    row.deleted = false;
     if row.published.is_none() {
-        row.tenant.clone_from(&workflow.tenant);
+        row.move_to_tenant(workflow.tenant.clone());
+    }
+    let search = std::mem::take(&mut row.search);
+    row.describe(workflow);
+    // A draft for another tenant must not be found by the searches of this one.
+    if row.tenant != workflow.tenant {
+        row.search = search;
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{Error, Result, limits};
 
 #[derive(Clone, Debug, Default)]
 pub struct BackfillRequest {
-    /// As they were typed, on the schedule's clock. Both are included, and a date alone as `to` includes its day.
+    /// As they were typed, on the schedule's clock. Both are included, and `to` with its whole day, minute or second.
     pub from: String,
     pub to: String,
     /// How many instances may be under way at once.
@@ -47,7 +47,7 @@ impl BackfillPlan {
         for (index, trigger) in triggers.iter().enumerate() {
             let schedule = Schedule::of(&shared.registry, trigger).map_err(Error::Conflict)?;
             let from = Time::parse(&request.from, Some(&schedule.clock)).map_err(Error::Invalid)?;
-            let to = Time::parse_end(&request.to, &schedule.clock).map_err(Error::Invalid)?;
+            let to = Time::parse_end_of_unit(&request.to, &schedule.clock).map_err(Error::Invalid)?;
             if to < from {
                 return Err(Error::Invalid("the span ends before it begins; swap `from` and `to`".into()));
             }
@@ -81,6 +81,10 @@ impl BackfillPlan {
         Ok(plan)
     }
 
+    pub(crate) fn slots_left(&self) -> usize {
+        self.slots.len()
+    }
+
     pub fn is_done(&self) -> bool {
         self.slots.is_empty()
     }
@@ -112,6 +116,7 @@ impl BackfillPlan {
         if stored.len() != self.triggers.len() || !stored.iter().zip(&*self.triggers).all(is_same) {
             return Err(Error::Conflict(format!("the schedule of `{}` has changed; backfill again", self.workflow)));
         }
+        refuse_excess(tx, &self.workflow, self.slots.len())?;
         let slots = self.slots.iter().map(|(index, due)| (&self.triggers[*index], due));
         let mut claims = Claims::open(tx, slots.clone())?;
         claims.spent.pruned.retain(|_, _| !self.force);
@@ -126,6 +131,19 @@ impl BackfillPlan {
         }
         Ok(claims.store(tx, shared)?.iter().filter_map(|row| row.instance).collect())
     }
+}
+
+/// Refuses to queue more instances than `max_unfinished` has room for.
+pub fn refuse_excess(tx: &mut Tx<'_>, workflow: &str, wanted: usize) -> Result<()> {
+    let most = u64::from(tx.settings()?.max_unfinished);
+    let unfinished = tx.count_unfinished([workflow])?.into_iter().map(|(_, count)| count).sum::<u64>();
+    if wanted as u64 <= most.saturating_sub(unfinished) {
+        return Ok(());
+    }
+    Err(Error::Conflict(format!(
+        "the backfill has {wanted} more to queue, but `max_unfinished` is {most} and `{workflow}` has {unfinished} \
+         unfinished; take the span in parts, or raise that setting"
+    )))
 }
 
 /// Refuses a span in which the ledger cannot show that a slot's work is still to be done.

@@ -27,6 +27,8 @@ pub struct Course {
     pub due: Vec<DueSlot>,
     /// The first slot after these.
     pub next: Option<Time>,
+    /// When the process came up, under `run`, on the schedule's clock.
+    pub up_since: Option<Slot>,
 }
 
 #[derive(Default)]
@@ -131,10 +133,14 @@ impl Claims {
     /// Gives why the rest of the course must wait, if it must.
     fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, course: &Course) -> Result<Option<String>> {
         if let Some(missed) = course.missed {
-            let is_in_pause =
-                tx.site()?.last_pause().is_some_and(|it| (it.from..=it.to.unwrap_or(0)).contains(&missed.to.at.0));
+            let is_in_pause = tx.site()?.last_pause().is_some_and(|pause| pause.covers(missed.to.at));
             let cause = if is_in_pause && missed.cause != Cause::Mode { Cause::Paused } else { missed.cause };
-            self.ledger.push(LedgerRow::missed(trigger, Missed { cause, ..missed }));
+            let mut row = LedgerRow::missed(trigger, Missed { cause, ..missed });
+            if matches!(cause, Cause::Superseded | Cause::Late) {
+                let why = why_no_drain(missed, course.up_since);
+                row.detail = Some(row.detail.map_or(why.clone(), |grace| format!("{grace}: {why}")));
+            }
+            self.ledger.push(row);
         }
         trigger.move_to(course.cursor);
         for due in &course.due {
@@ -186,6 +192,16 @@ impl Claims {
         self.admission.store(tx, shared)?;
         self.ledger.retain(|row| row.cause != Cause::Moved);
         Ok(self.ledger)
+    }
+}
+
+fn why_no_drain(missed: Missed, up_since: Option<Slot>) -> String {
+    match up_since {
+        None => "the engine was down".into(),
+        Some(up_since) if missed.from.at < up_since.at => format!("the engine was down until {up_since}"),
+        Some(_) => {
+            "the engine was up, but its machine slept, its store was away, or the workflow's file was gone".into()
+        }
     }
 }
 

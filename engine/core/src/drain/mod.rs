@@ -167,7 +167,8 @@ fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Ti
             // A plugin whose two answers disagree must not keep the drain spinning.
             let next = next.map(|next| if due.is_empty() { next.max(now + Millis(1)) } else { next });
             let due = due.into_iter().map(|slot| schedule.due(&trigger.workflow, slot)).collect::<Result<_, _>>()?;
-            Ok(Course { missed, cursor, due, next })
+            let up_since = up_since.map(|at| schedule.on_its_clock(Time(at.0 - at.0 % 1000)));
+            Ok(Course { missed, cursor, due, next, up_since })
         });
         Planned { trigger, course, now }
     };

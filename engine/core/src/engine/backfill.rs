@@ -3,7 +3,7 @@
 use super::Engine;
 use super::starting::startable;
 use crate::access::Right;
-use crate::drain::backfill::{BackfillPlan, BackfillRequest};
+use crate::drain::backfill::{BackfillPlan, BackfillRequest, refuse_excess};
 use crate::store::{Tx, sees};
 use crate::view::{Backfill, WorkflowView};
 use crate::workflow::DEFAULT_TENANT;
@@ -40,6 +40,8 @@ impl Engine {
     /// Queues all that is left of the plan.
     pub async fn backfill(&self, mut plan: BackfillPlan) -> Result<Backfill> {
         let mut view = plan.view();
+        let (workflow, wanted) = (plan.workflow.clone(), plan.slots_left());
+        self.read(Right::Operate, move |tx, _| refuse_excess(tx, &workflow, wanted)).await?;
         while !plan.is_done() {
             view.instances.extend(self.backfill_some(&mut plan, usize::MAX).await?);
         }

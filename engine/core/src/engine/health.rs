@@ -100,7 +100,7 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
         format!("the site is paused since {}{note}; `downbeat resume` ends that", pause.since.on(&zone))
     });
     let stopped = tx.stopped_by_failures()?.into_iter().map(|row| {
-        let note = row.note.unwrap_or_default();
+        let note = row.note.unwrap_or("failures in a row".into());
         format!("workflow `{0}` was disabled after {note}; mend it, and `downbeat enable {0}`", row.id)
     });
     let overdue = tx.longest_due(&kinds)?.filter(|(_, due_at)| pause.is_none() && now - *due_at > OVERDUE).map(

@@ -15,13 +15,14 @@ use crate::{Result, runner};
 impl Engine {
     /// Newest first.
     pub async fn instances(&self, query: InstanceQuery) -> Result<Page<InstanceView, i64>> {
-        let list = self.read(Right::Read, move |tx, _| {
+        let list = self.read(Right::Read, move |tx, shared| {
             query.workflow.as_ref().map(|id| tx.workflow_or_deleted(id)).transpose()?;
             let fetch = |before: Option<_>, limit| {
                 tx.instances(&InstanceQuery { before: before.or(query.before), limit, ..query.clone() })
             };
             let Page { items, next } = page(query.limit, |row: &InstanceRow| row.id, fetch)?;
-            Ok(Page { items: items.into_iter().map(Into::into).collect(), next })
+            let view = |row| InstanceView::new(row, &shared.secrets.password);
+            Ok(Page { items: items.into_iter().map(view).collect(), next })
         });
         list.await
     }
@@ -38,7 +39,7 @@ impl Engine {
         let detail = self.read(Right::Read, move |tx, shared| {
             let row = tx.instance(id)?;
             let definition = shared.definitions.get(tx, &row)?;
-            Ok(InstanceDetail::new(row, &definition.workflow, tx.attempts(id)?))
+            Ok(InstanceDetail::new(row, &definition.workflow, tx.attempts(id)?, &shared.secrets.password))
         });
         detail.await
     }

@@ -7,7 +7,7 @@ use crate::registry::Registry;
 use crate::schedule::{Difference, Schedule, Slots, difference};
 use crate::source::Source;
 use crate::store::{LedgerQuery, LedgerRow, TriggerRow, Tx, blocking};
-use crate::time::{Millis, Time};
+use crate::time::{Millis, Slot, Time};
 use crate::view::{ComingSlot, Page, SlotView};
 use crate::workflow::{Checked, Workflow};
 use crate::{Error, Result, catalog, limits};
@@ -78,7 +78,7 @@ impl Engine {
 
     /// The ledger, latest slot first.
     pub async fn slots(&self, query: LedgerQuery) -> Result<Page<SlotView, i64>> {
-        let list = self.read(Right::Read, move |tx, _| {
+        let list = self.read(Right::Read, move |tx, shared| {
             match require_own_slots(tx, &query.workflow) {
                 Err(Error::Forbidden(_)) => return Ok(Page { items: Vec::new(), next: None }),
                 allowed => allowed?,
@@ -87,10 +87,34 @@ impl Engine {
                 tx.ledger(&LedgerQuery { before: before.or(query.before), limit, ..query.clone() })
             };
             let Page { items, next } = page(query.limit, |row: &LedgerRow| row.id, fetch)?;
-            Ok(Page { items: items.into_iter().map(Into::into).collect(), next })
+            let items = items.into_iter().map(|row| slot_view(tx, &shared.registry, row)).collect::<Result<_>>()?;
+            Ok(Page { items, next })
         });
         list.await
     }
+}
+
+/// A missed stretch also says what backfills have made good.
+pub(super) fn slot_view(tx: &mut Tx<'_>, registry: &Registry, row: LedgerRow) -> Result<SlotView> {
+    let Some(first) = row.first_slot() else { return Ok(row.into()) };
+    let backfilled = tx.count_backfilled(&row)?;
+    if backfilled == 0 {
+        return Ok(SlotView { backfilled: Some(0), ..row.into() });
+    }
+    let triggers = tx.triggers_of([&row.workflow])?;
+    // Only the timing that missed them can tell how many slots there were.
+    let timing = triggers.iter().find(|trigger| trigger.id == row.trigger && trigger.anchor == row.anchor);
+    let is_whole = timing.and_then(|trigger| Schedule::of(registry, trigger).ok()).is_some_and(|schedule| {
+        let next = |slot: &Slot| schedule.next(slot.at).ok()?.filter(|next| next.at <= row.slot);
+        std::iter::successors(Some(first), next).nth(backfilled as usize).is_none()
+    });
+    let which = match backfilled {
+        1 if is_whole => "it".into(),
+        _ if is_whole => format!("all {backfilled}"),
+        _ => format!("{backfilled} of them"),
+    };
+    let reason = format!("{}; a backfill has since started {which}", row.reason());
+    Ok(SlotView { reason, backfilled: Some(backfilled), ..row.into() })
 }
 
 /// Each trigger that has slots, by its id.

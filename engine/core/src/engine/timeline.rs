@@ -72,9 +72,11 @@ fn lane(tx: &mut Tx<'_>, shared: &Shared, workflow: WorkflowView, [from, now, to
     // The workflow's notes tell of a plugin that fails.
     let coming = slots::coming_until(&schedules, now, to, MOST_MARKS).unwrap_or_default();
     let cut = (rows.get(MOST_MARKS - 1).map(|row| row.slot), coming.get(MOST_MARKS - 1).map(|it| it.slot.at));
-    let past = rows.into_iter().rev().map(|row| {
+    let mut marks = Vec::new();
+    for row in rows.into_iter().rev() {
         let status = row.instance.and_then(|id| statuses.get(&id).copied());
-        Mark::Past(row.into(), status)
-    });
-    Ok(Lane { marks: past.chain(coming.iter().map(|it| Mark::Coming(it.slot))).collect(), workflow, cut })
+        marks.push(Mark::Past(slots::slot_view(tx, &shared.registry, row)?, status));
+    }
+    marks.extend(coming.iter().map(|it| Mark::Coming(it.slot)));
+    Ok(Lane { marks, workflow, cut })
 }

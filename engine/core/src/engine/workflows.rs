@@ -7,7 +7,7 @@ use crate::access::Right;
 use crate::catalog::{self, Entry, Listing, Saved, Synced};
 use crate::runner::Shared;
 use crate::source::{Report, Source};
-use crate::store::{BATCH, DisabledBy, Tx, VersionHead, VersionRow, WorkflowQuery, WorkflowRow, blocking};
+use crate::store::{BATCH, DisabledBy, TriggerRow, Tx, VersionHead, VersionRow, WorkflowQuery, WorkflowRow, blocking};
 use crate::view::{Graph, Page, VersionView, WorkflowView};
 use crate::workflow::{Checked, check_name};
 use crate::{Error, Result};
@@ -140,9 +140,11 @@ impl Engine {
     /// Puts the saved version into effect.
     pub async fn publish(&self, id: &str) -> Result<WorkflowView> {
         self.edit(id, |tx, editor, entry| {
-            let saved = tx.version(&entry.row.id, entry.row.saved)?;
-            editor.publish(entry, &saved.definition.0);
-            Ok(())
+            if latest_seen(tx, &entry.row)? != entry.row.saved {
+                let id = &entry.row.id;
+                return Err(Error::Forbidden(format!("the draft of `{id}` needs a key that is bound to no tenant")));
+            }
+            editor.publish_draft(tx, entry)
         })
         .await
     }
@@ -168,13 +170,7 @@ impl Engine {
                     return Err(Error::Forbidden(format!("every tenant shares `{id}`, and the key is bound to one")));
                 }
                 change(tx, editor, entry)?;
-                Ok(WorkflowView::new(
-                    entry.row.clone(),
-                    &entry.triggers,
-                    &shared.registry,
-                    tx.now,
-                    tx.site()?.is_paused(),
-                ))
+                view(tx, shared, entry.row.clone(), &entry.triggers)
             })
         });
         edit.await
@@ -192,8 +188,9 @@ impl Engine {
     async fn version(&self, id: &str, number: Option<i64>) -> Result<VersionRow> {
         let id = id.to_owned();
         let version = self.read(Right::Read, move |tx, _| {
-            let saved = tx.workflow_or_deleted(&id)?.saved;
-            let version = tx.version(&id, number.unwrap_or(saved))?;
+            let row = tx.workflow_or_deleted(&id)?;
+            let number = number.map_or_else(|| latest_seen(tx, &row), Ok)?;
+            let version = tx.version(&id, number)?;
             // A workflow can change hands.
             let is_seen = tx.sees(version.definition.0.tenant.as_deref());
             is_seen.then_some(version).ok_or_else(|| Error::Missing(format!("workflow `{id}` has no such version")))
@@ -205,14 +202,16 @@ impl Engine {
     pub async fn versions(&self, id: &str, before: Option<i64>, limit: usize) -> Result<Page<VersionView, i64>> {
         let id = id.to_owned();
         let versions = self.read(Right::Read, move |tx, _| {
-            let published = tx.workflow_or_deleted(&id)?.published;
+            let workflow = tx.workflow_or_deleted(&id)?;
+            let published = workflow.published;
+            let before = before.unwrap_or(i64::MAX).min(latest_seen(tx, &workflow)? + 1);
             let view = |row: VersionHead| VersionView {
                 version: row.number,
                 saved_at: row.saved_at,
                 published: published == Some(row.number),
                 file: row.path,
             };
-            let fetch = |later: Option<_>, limit| tx.versions(&id, later.or(before).unwrap_or(i64::MAX), limit);
+            let fetch = |later: Option<_>, limit| tx.versions(&id, later.unwrap_or(before), limit);
             let Page { items, next } = page(limit, |row: &VersionHead| row.number, fetch)?;
             Ok(Page { items: items.into_iter().map(view).collect(), next })
         });
@@ -229,7 +228,25 @@ pub(super) fn list(tx: &mut Tx<'_>, shared: &Shared, query: &WorkflowQuery) -> R
 }
 
 fn views(tx: &mut Tx<'_>, shared: &Shared, rows: Vec<WorkflowRow>) -> Result<Vec<WorkflowView>> {
-    let (now, is_paused) = (tx.now, tx.site()?.is_paused());
-    let view = |Entry { row, triggers }| WorkflowView::new(row, &triggers, &shared.registry, now, is_paused);
-    Ok(Entry::load(tx, rows)?.into_iter().map(view).collect())
+    Entry::load(tx, rows)?.into_iter().map(|Entry { row, triggers }| view(tx, shared, row, &triggers)).collect()
+}
+
+fn view(tx: &mut Tx<'_>, shared: &Shared, mut row: WorkflowRow, triggers: &[TriggerRow]) -> Result<WorkflowView> {
+    let latest = latest_seen(tx, &row)?;
+    if latest != row.saved {
+        row.saved = latest;
+        row.describe(&tx.version(&row.id, latest)?.definition.0);
+    }
+    Ok(WorkflowView::new(row, triggers, &shared.registry, tx.now, tx.site()?.is_paused()))
+}
+
+/// The latest version, unless that is a draft that gives the workflow to another tenant than the caller's.
+fn latest_seen(tx: &mut Tx<'_>, row: &WorkflowRow) -> Result<i64> {
+    match row.published {
+        Some(published) if published != row.saved && tx.tenant.is_some() => {
+            let draft = tx.version(&row.id, row.saved)?.definition.0;
+            Ok(if tx.sees(draft.tenant.as_deref()) { row.saved } else { published })
+        }
+        _ => Ok(row.saved),
+    }
 }

@@ -80,7 +80,8 @@ pub async fn perform(shared: Arc<Shared>, job: Job, lease: LeaseRow, stop: Cance
             End::Failed(StepError { message, value, ..error })
         }
     };
-    Finished { key, end, output: Some(output.finish()).filter(|printed| *printed != Captured::default()) }
+    output.finish();
+    Finished { key, end, output: Some(output.shown()).filter(|printed| *printed != Captured::default()) }
 }
 
 async fn run(
@@ -158,7 +159,7 @@ impl Tie {
             tokio::time::sleep(FLUSH).await;
             let printed = output.printed();
             if printed > stored {
-                let (AttemptKey { instance, node, number }, output) = (self.lease.key(), Json(output.so_far()));
+                let (AttemptKey { instance, node, number }, output) = (self.lease.key(), Json(output.shown()));
                 let write =
                     self.under_lease(true, move |tx, _| tx.update(&[AttemptOutput { instance, node, number, output }]));
                 stored = write.await.map_or(stored, |()| printed);

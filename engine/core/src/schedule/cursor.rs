@@ -27,6 +27,9 @@ words! {
     }
 }
 
+/// The detail of a [`Cause::Down`] whose slots were still due when their workflow was disabled.
+pub const UNTIL_DISABLED: &str = "disabled";
+
 impl Cause {
     pub fn reason(self, detail: &str) -> String {
         match self {
@@ -39,8 +42,12 @@ impl Cause {
             Self::Overlap => format!("instance {detail} is unfinished, and `overlap` leaves no room for another"),
             Self::Unique => format!("instance {detail} has equal start data and is unfinished"),
             Self::Limit => format!("the workflow has {detail} unfinished instances, which is `max_unfinished`"),
-            Self::Superseded => "no drain ran before a later slot was due".into(),
+            Self::Superseded if detail.is_empty() => self.reason("the engine was down or held up"),
+            Self::Superseded => format!("no drain ran before a later slot was due: {detail}"),
             Self::Late => format!("no drain ran within the grace of {detail}"),
+            Self::Down if detail == UNTIL_DISABLED => {
+                "no drain ran between the slot and the workflow's being disabled: the engine was down or held up".into()
+            }
             Self::Down => "it was due before the engine came up, and `on_missed` is `skip`".into(),
             Self::Changed => "the schedule changed before a drain ran".into(),
             Self::Overtaken => "a change of the working days moved it into the past".into(),

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use downbeat_plugin_api::Zone;
 use downbeat_plugin_api::host::{self, ParseError};
 
-pub use cursor::{Cause, Cursor, Missed, Plan, Policy, Slots};
-pub use working_days::{Day, HolidayFiles, Otherwise, WorkingDays, date_of, day_of};
+pub use cursor::{Cause, Cursor, Missed, Plan, Policy, Slots, UNTIL_DISABLED};
+pub use working_days::{Day, HolidayFiles, HolidayList, Otherwise, WorkingDays, date_of, day_of};
 
 use crate::registry::{Plugin, Registry};
 use crate::source::digest;
@@ -73,6 +73,9 @@ impl Schedule {
     }
 
     pub fn layered(inner: host::Schedule, plugin: &Arc<Plugin>, start: &Start) -> Result<Self, String> {
+        if start.working_days.as_ref().is_some_and(|days| !days.is_whole()) {
+            return Err("its holidays are missing from the store; apply its file again".into());
+        }
         let clock = inner.clock();
         let from = start.from.as_ref().map(|from| Time::parse(from, Some(&clock))).transpose()?;
         let until = start.until.as_ref().map(|until| Time::parse_end(until, &clock)).transpose()?;

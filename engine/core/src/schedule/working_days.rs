@@ -1,7 +1,11 @@
 //! Which days are working days. It is stored with each version and trigger, so no name may change.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, NaiveDate};
 use serde::{Deserialize, Serialize};
+
+use crate::source::digest;
 
 /// Days since 1 January 1970.
 pub type Day = i32;
@@ -24,15 +28,62 @@ pub enum Otherwise {
     Previous,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkingDays {
     /// A bit for each, from Monday. At least one is set.
     weekdays: u8,
-    /// Sorted and apart, both ends included.
+    /// Sorted and apart, both ends included. A store of format 1 has the holidays here too.
     off: Vec<(Day, Day)>,
     pub otherwise: Otherwise,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holidays: Option<HolidayFiles>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holiday_list: Option<HolidayList>,
+}
+
+/// The days that holiday files hold. Many workflows name one file, so each stores only the digest of its days.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct HolidayList {
+    pub digest: String,
+    /// Sorted and apart, both ends included. The store fills it in when it reads a version or a trigger.
+    #[serde(skip)]
+    pub days: Option<Arc<[(Day, Day)]>>,
+}
+
+impl HolidayList {
+    pub fn new(days: Vec<(Day, Day)>) -> Self {
+        let days = merged(days);
+        let bytes: Vec<u8> =
+            days.iter().flat_map(|(first, last)| [first, last]).flat_map(|day| day.to_be_bytes()).collect();
+        Self { digest: digest([bytes]), days: Some(days.into()) }
+    }
+}
+
+fn merged(mut ranges: Vec<(Day, Day)>) -> Vec<(Day, Day)> {
+    ranges.sort_unstable();
+    ranges.dedup_by(|later, earlier| {
+        let touches = later.0 <= earlier.1 + 1;
+        if touches {
+            earlier.1 = earlier.1.max(later.1);
+        }
+        touches
+    });
+    ranges
+}
+
+/// Equal if they have the same days off, wherever those are kept.
+impl PartialEq for WorkingDays {
+    fn eq(&self, other: &Self) -> bool {
+        if (self.weekdays, self.otherwise, &self.holidays) != (other.weekdays, other.otherwise, &other.holidays) {
+            return false;
+        }
+        match (&self.holiday_list, &other.holiday_list) {
+            (Some(own), Some(theirs)) => own.digest == theirs.digest && self.off == other.off,
+            (None, None) => self.off == other.off,
+            _ => merged(self.ranges().concat()) == merged(other.ranges().concat()),
+        }
+    }
 }
 
 /// What is known of the files that some of the days off came from.
@@ -45,14 +96,18 @@ pub struct HolidayFiles {
 }
 
 impl WorkingDays {
-    pub fn new(weekdays: u8, mut off: Vec<(Day, Day)>, otherwise: Otherwise) -> Self {
-        off.sort_unstable();
-        off.dedup_by(|later, earlier| {
-            let touches = later.0 <= earlier.1 + 1;
-            earlier.1 = if touches { earlier.1.max(later.1) } else { earlier.1 };
-            touches
-        });
-        Self { weekdays, off, otherwise, holidays: None }
+    pub fn new(weekdays: u8, off: Vec<(Day, Day)>, otherwise: Otherwise) -> Self {
+        Self { weekdays, off: merged(off), otherwise, holidays: None, holiday_list: None }
+    }
+
+    /// Whether the store has filled in its holidays.
+    pub fn is_whole(&self) -> bool {
+        self.holiday_list.as_ref().is_none_or(|list| list.days.is_some())
+    }
+
+    /// Its own days off, and its holidays.
+    fn ranges(&self) -> [&[(Day, Day)]; 2] {
+        [&self.off, self.holiday_list.as_ref().and_then(|list| list.days.as_deref()).unwrap_or_default()]
     }
 
     /// Whether it is written as the other is, and differs at most in what its holiday files hold.
@@ -64,7 +119,9 @@ impl WorkingDays {
 
     /// The days off around `day` that can be leapt at once, or `None` if it is a working day.
     fn off_around(&self, day: Day) -> Option<(Day, Day)> {
-        let range = self.off.get(self.off.partition_point(|(_, last)| *last < day)).filter(|(first, _)| *first <= day);
+        let range = self.ranges().into_iter().find_map(|ranges| {
+            ranges.get(ranges.partition_point(|(_, last)| *last < day)).filter(|(first, _)| *first <= day)
+        });
         // Day 0 was a Thursday.
         range.copied().or((self.weekdays & 1 << (day + 3).rem_euclid(7) == 0).then_some((day, day)))
     }
@@ -111,9 +168,7 @@ impl WorkingDays {
 
     /// Where more than that many days off in a row begin.
     pub fn stretch_longer_than(&self, most: Day) -> Option<Day> {
-        self.off
-            .iter()
-            .map(|(first, _)| self.on_or_before(*first) + 1)
-            .find(|first| self.on_or_after(*first) - first > most)
+        let mut firsts = merged(self.ranges().concat()).into_iter().map(|(first, _)| self.on_or_before(first) + 1);
+        firsts.find(|first| self.on_or_after(*first) - first > most)
     }
 }

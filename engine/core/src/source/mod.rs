@@ -102,7 +102,7 @@ fn position(text: &str, at: usize) -> (usize, usize) {
 }
 
 /// 128 bits of SHA-256 over the parts, in hex.
-pub fn digest(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut hash = Sha256::new();
     for part in parts {
         hash.update((part.as_ref().len() as u64).to_be_bytes());

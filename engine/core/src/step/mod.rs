@@ -1,6 +1,7 @@
 //! The contract between the runner and the nodes that touch the world.
 
 mod check;
+mod mask;
 mod output;
 mod scope;
 mod secrets;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use check::{Names, StepCheck, Uses};
+pub(crate) use mask::Mask;
 pub use output::{Captured, Kept, Output, Stream};
 pub use scope::{RESERVED_NAMES, Scope};
 pub use secrets::Secrets;

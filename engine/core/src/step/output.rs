@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Secrets;
+use super::{Mask, Secrets};
 use crate::limits;
 
 const HALF: usize = limits::OUTPUT_BYTES / 2;
@@ -83,36 +83,65 @@ impl fmt::Display for Kept {
     }
 }
 
-struct Channel {
-    /// `None` once the stream has ended.
-    decoder: Option<encoding_rs::Decoder>,
-    /// Decoded, but perhaps the start of a secret.
+/// Text on its way through a mask, and what is kept of it.
+#[derive(Default)]
+struct Masked {
+    /// Perhaps the start of a secret.
     pending: String,
     kept: Kept,
 }
 
-impl Channel {
-    fn new() -> Self {
-        let decoder = Some(encoding_rs::UTF_8.new_decoder_without_bom_handling());
-        Self { decoder, pending: String::new(), kept: Kept::default() }
+impl Masked {
+    /// Gives the text that has come through.
+    fn write(&mut self, text: &str, is_last: bool, mask: &Mask) -> String {
+        self.pending.push_str(text);
+        let mut passed = String::new();
+        if is_last {
+            passed = mask.text(&std::mem::take(&mut self.pending));
+        } else {
+            let done = mask.so_far(&self.pending, |part| passed.push_str(part));
+            self.pending.drain(..done);
+        }
+        self.kept.push(&passed);
+        passed
     }
 
-    fn write(&mut self, bytes: &[u8], last: bool, secrets: &Secrets) {
+    fn kept(&mut self) -> Kept {
+        self.kept.trim();
+        self.kept.clone()
+    }
+}
+
+struct Channel {
+    /// `None` once the stream has ended.
+    decoder: Option<encoding_rs::Decoder>,
+    /// As later steps read it.
+    for_steps: Masked,
+    /// With the password masked too. `None` if there is no password.
+    for_people: Option<Masked>,
+}
+
+impl Channel {
+    fn new(secrets: &Secrets) -> Self {
+        let decoder = Some(encoding_rs::UTF_8.new_decoder_without_bom_handling());
+        Self { decoder, for_steps: Masked::default(), for_people: (!secrets.password.is_empty()).then(Masked::default) }
+    }
+
+    fn write(&mut self, bytes: &[u8], is_last: bool, secrets: &Secrets) {
         let Some(decoder) = &mut self.decoder else { return };
-        self.pending.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = decoder.decode_to_string(bytes, &mut self.pending, last);
-        if last {
+        let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = decoder.decode_to_string(bytes, &mut text, is_last);
+        if is_last {
             self.decoder = None;
-            self.kept.push(&secrets.mask(&std::mem::take(&mut self.pending)));
-        } else {
-            let done = secrets.mask_so_far(&self.pending, |part| self.kept.push(part));
-            self.pending.drain(..done);
+        }
+        let passed = self.for_steps.write(&text, is_last, &secrets.mask);
+        if let Some(for_people) = &mut self.for_people {
+            for_people.write(&passed, is_last, &secrets.password);
         }
     }
 
-    fn kept(&mut self) -> &Kept {
-        self.kept.trim();
-        &self.kept
+    fn shown(&mut self) -> &mut Masked {
+        self.for_people.as_mut().unwrap_or(&mut self.for_steps)
     }
 }
 
@@ -125,7 +154,7 @@ pub struct Output {
 
 impl Output {
     pub fn new(secrets: Arc<Secrets>) -> Self {
-        Self { channels: Arc::new(Mutex::new([Channel::new(), Channel::new()])), secrets }
+        Self { channels: Arc::new(Mutex::new([Channel::new(&secrets), Channel::new(&secrets)])), secrets }
     }
 
     pub fn write(&self, stream: Stream, bytes: &[u8]) {
@@ -134,20 +163,24 @@ impl Output {
         }
     }
 
-    /// Ends both streams, and gives what is kept of them.
+    /// Ends both streams, and gives what is kept of them, for the step's value.
     pub fn finish(&self) -> Captured {
-        self.lock().iter_mut().for_each(|channel| channel.write(&[], true, &self.secrets));
-        self.so_far()
+        let [stdout, stderr] = self.lock().each_mut().map(|channel| {
+            channel.write(&[], true, &self.secrets);
+            channel.for_steps.kept()
+        });
+        Captured { stdout, stderr }
     }
 
-    pub fn so_far(&self) -> Captured {
-        let [stdout, stderr] = &mut *self.lock();
-        Captured { stdout: stdout.kept().clone(), stderr: stderr.kept().clone() }
+    /// What is kept so far, as people see it.
+    pub fn shown(&self) -> Captured {
+        let [stdout, stderr] = self.lock().each_mut().map(|channel| channel.shown().kept());
+        Captured { stdout, stderr }
     }
 
-    /// Grows whenever [`so_far`](Self::so_far) would.
+    /// Grows whenever [`shown`](Self::shown) would.
     pub fn printed(&self) -> u64 {
-        self.lock().iter().map(|channel| channel.kept.printed()).sum()
+        self.lock().iter_mut().map(|channel| channel.shown().kept.printed()).sum()
     }
 
     fn lock(&self) -> MutexGuard<'_, [Channel; 2]> {
@@ -193,6 +226,19 @@ mod tests {
     #[test]
     fn a_secret_is_masked_also_as_json() {
         assert_eq!(printed(&["a\"b\n"], [r#"a"b and "a\"b""#]).to_string(), r#"*** and "***""#);
+    }
+
+    #[test]
+    fn a_secret_of_several_lines_is_masked_by_the_line_and_as_a_shell_echoes_it() {
+        let secret = "{\r\n  a-line-of-sixteen\r\n  spaced   out   and   long\r\n  short\r\n}\r\n";
+        for (text, masked) in [
+            ("<a-line-of-sixteen>", "<***>"),
+            ("spaced out and long", "***"),
+            ("{ a-line-of-sixteen spaced out and long short }", "***"),
+            ("{ short }", "{ short }"),
+        ] {
+            assert_eq!(printed(&[secret], [text]).to_string(), masked);
+        }
     }
 
     proptest! {

@@ -3,7 +3,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::runner::State;
-use crate::step::Kept;
+use crate::step::{Kept, Mask};
 use crate::store::record::words;
 use crate::store::{AT_ONCE, AttemptOutcome, AttemptRow, InstanceRow, Origin, Status};
 use crate::time::{Slot, Time};
@@ -34,8 +34,8 @@ pub struct InstanceView {
     pub error: Option<String>,
 }
 
-impl From<InstanceRow> for InstanceView {
-    fn from(row: InstanceRow) -> Self {
+impl InstanceView {
+    pub(crate) fn new(row: InstanceRow, mask: &Mask) -> Self {
         Self {
             slot: row.slot.map(|slot| row.on_its_clock(slot)),
             id: row.id,
@@ -47,11 +47,11 @@ impl From<InstanceRow> for InstanceView {
             origin: row.origin,
             parent: row.parent,
             not_before: Some(row.not_before).filter(|at| *at != AT_ONCE),
-            data: row.data.0,
+            data: row.data.0.into_iter().map(|(name, value)| (name, mask.value(value))).collect(),
             created_at: row.created_at,
             started_at: row.started_at,
             ended_at: row.ended_at,
-            result: row.result.map(|result| result.0),
+            result: row.result.map(|result| mask.value(result.0)),
             error: row.error,
         }
     }
@@ -111,7 +111,7 @@ pub struct AttemptView {
 }
 
 impl InstanceDetail {
-    pub(crate) fn new(row: InstanceRow, workflow: &Workflow, attempts: Vec<AttemptRow>) -> Self {
+    pub(crate) fn new(row: InstanceRow, workflow: &Workflow, attempts: Vec<AttemptRow>, mask: &Mask) -> Self {
         let progress = &row.progress.0;
         let step = |(index, node): (usize, &crate::workflow::Node)| StepView {
             id: node.id.clone(),
@@ -125,7 +125,7 @@ impl InstanceDetail {
         let mut steps: Vec<_> = workflow.nodes.iter().enumerate().map(step).collect();
         for AttemptRow { node, number, outcome, started_at, ended_at, pruned, error, value, output, .. } in attempts {
             let crate::step::Captured { stdout, stderr } = output.unwrap_or_default().0;
-            steps[node].value = value.map(|value| value.0);
+            steps[node].value = value.map(|value| mask.value(value.0));
             steps[node].attempts.push(AttemptView {
                 number,
                 outcome,
@@ -139,7 +139,7 @@ impl InstanceDetail {
         }
         let mut roles = workflow.nodes.iter().map(|node| node.options.role);
         steps.retain(|step| roles.next() != Some(Role::Hidden) || step.status == StepStatus::Failed);
-        Self { instance: row.into(), steps }
+        Self { instance: InstanceView::new(row, mask), steps }
     }
 }
 

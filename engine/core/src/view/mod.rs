@@ -15,7 +15,7 @@ pub use crate::schedule::Cause;
 pub use crate::store::{AttemptOutcome, Origin, Outcome, Standing, Status};
 pub use instance::{AttemptView, InstanceDetail, InstanceView, StepStatus, StepView};
 pub use key::{KeyView, NewKey};
-pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Timeline, Verdict, Why};
+pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Tally, Timeline, Verdict, Why};
 pub use workflow::{FlowView, Graph, NodeView, VersionView, WorkflowView};
 
 use crate::time::Time;

@@ -35,6 +35,8 @@ pub struct SlotView {
     /// The first and the last slot of a missed stretch.
     pub from: Option<Slot>,
     pub to: Option<Slot>,
+    /// Of a missed stretch, how many of its slots a backfill has started since.
+    pub backfilled: Option<u64>,
     /// When the row was written.
     pub at: Time,
 }
@@ -43,7 +45,7 @@ impl From<LedgerRow> for SlotView {
     fn from(row: LedgerRow) -> Self {
         let (slot, from, reason) = (row.last_slot(), row.first_slot(), row.reason());
         let LedgerRow { trigger, outcome, cause, instance, written_at: at, .. } = row;
-        Self { trigger, slot, outcome, reason, cause, instance, from, to: from.map(|_| slot), at }
+        Self { trigger, slot, outcome, reason, cause, instance, from, to: from.map(|_| slot), backfilled: None, at }
     }
 }
 
@@ -97,6 +99,17 @@ pub struct Why {
     /// The nearest slots of the schedule in effect.
     pub before: Option<Slot>,
     pub after: Option<Slot>,
+    /// For a date, what became of all its slots. The other members speak of its first.
+    pub day: Vec<Tally>,
+}
+
+/// The slots of one day that have one verdict.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Tally {
+    pub verdict: Verdict,
+    pub count: u64,
+    pub first: Slot,
+    pub last: Slot,
 }
 
 /// The slots of some workflows in a span, and how busy the whole site is in it.

@@ -78,9 +78,9 @@ pub fn from_json(json: &serde_json::Value) -> Value {
     };
     let contents = match json {
         serde_json::Value::Array(items) => items.iter().map(|item| counted(from_json(item))).collect(),
-        serde_json::Value::Object(members) => {
-            Value::from_pairs(members.iter().map(|(key, item)| (counted(key.as_str().into()), counted(from_json(item)))))
-        }
+        serde_json::Value::Object(members) => Value::from_pairs(
+            members.iter().map(|(key, item)| (counted(key.as_str().into()), counted(from_json(item)))),
+        ),
         scalar => return Value::from(Serde(scalar)),
     };
     measured(&contents, extent)

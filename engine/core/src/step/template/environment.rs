@@ -58,12 +58,12 @@ fn from_json(text: &Value) -> Result<Value, Error> {
 }
 
 /// The crate's own takes its settings by name only, and people write `truncate(80)`, as in Jinja.
-fn truncate(state: &mut State, value: &Value, arguments: &[Value]) -> Result<Value, Error> {
-    let (length, killwords, end, named): (Option<Value>, Option<Value>, Option<Value>, Kwargs) = from_args(arguments)?;
+fn truncate(state: &mut State, value: &Value, by_place: &[Value], named: Kwargs) -> Result<Value, Error> {
+    let (length, killwords, end): (Option<Value>, Option<Value>, Option<Value>) = from_args(by_place)?;
     let mut settings = Vec::new();
-    for (name, by_place) in [("length", length), ("killwords", killwords), ("end", end), ("leeway", None)] {
+    for (name, given) in [("length", length), ("killwords", killwords), ("end", end), ("leeway", None)] {
         let by_name: Option<Value> = named.get(name)?;
-        if let Some(setting) = by_place.or(by_name) {
+        if let Some(setting) = given.or(by_name) {
             settings.push((name, setting));
         }
     }

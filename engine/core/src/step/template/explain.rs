@@ -9,7 +9,9 @@ pub fn explain(error: &Error, source: &str) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::UndefinedError, _) => format!("`{part}` has no value"),
         (ErrorKind::UnknownMethod, Some(detail)) => format!("{detail}; use a filter, as in `text | trim`"),
-        (ErrorKind::OutOfFuel, _) => "a template took more work than its limit; use a `script` step".into(),
+        (ErrorKind::OutOfFuel, _) => {
+            format!("a template takes too much work, or gives more than {} MiB", crate::limits::VALUE_BYTES >> 20)
+        }
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => format!("{kind} in `{part}`"),
     }

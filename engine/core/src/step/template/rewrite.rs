@@ -41,7 +41,9 @@ impl<'s> Rewriter<'s> {
 
     pub fn statement(&mut self, statement: &Stmt<'s>) -> Result<Stmt<'s>, Error> {
         Ok(match statement {
-            Stmt::Template(it) => Stmt::Template(like(it, ast::Template { children: self.body(&["self"], &it.children)? })),
+            Stmt::Template(it) => {
+                Stmt::Template(like(it, ast::Template { children: self.body(&["self"], &it.children)? }))
+            }
             Stmt::EmitRaw(it) => Stmt::EmitRaw(like(it, ast::EmitRaw { raw: it.raw })),
             Stmt::EmitExpr(it) => Stmt::EmitExpr(like(it, ast::EmitExpr { expr: self.expression(&it.expr) })),
             Stmt::ForLoop(it) => Stmt::ForLoop(like(it, self.for_loop(it)?)),

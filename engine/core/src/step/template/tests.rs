@@ -47,7 +47,10 @@ fn a_value_becomes_the_same_text_by_every_route() {
         ("{{ list | map('string') | join(d=' ') }}", r#"1  true a {"b":null}"#),
         ("{{ ' '.join(list) }}", r#"1  true a {"b":null}"#),
         ("{{ rows | join('|', attribute='ok') }}", "true||false"),
-        ("{{ nothing | upper }}|{{ yes | trim }}|{{ 'a-' | replace('a', yes) | replace('-', nothing, 1) }}", "|true|true"),
+        (
+            "{{ nothing | upper }}|{{ yes | trim }}|{{ 'a-' | replace('a', yes) | replace('-', nothing, 1) }}",
+            "|true|true",
+        ),
     ]);
     for source in ["{{ map.absent ~ 'a' }}", "{{ map.absent | string }}", "{{ map.absent | join }}"] {
         assert_eq!(rendered(source), Err("`map.absent` has no value".into()), "{source}");
@@ -67,14 +70,23 @@ fn texts_and_mappings_have_python_s_methods() {
 #[test]
 fn the_guards_change_no_result() {
     assert_renders(&[
-        ("{% set n = namespace(l=[]) %}{% for i in range(3) %}{% set n.l = n.l + [i] %}{% endfor %}{{ n }}", r#"{"l":[0,1,2]}"#),
+        (
+            "{% set n = namespace(l=[]) %}{% for i in range(3) %}{% set n.l = n.l + [i] %}{% endfor %}{{ n }}",
+            r#"{"l":[0,1,2]}"#,
+        ),
         ("{% for g in rows | groupby('team') %}{{ g.grouper }}{{ g.list | length }}{% endfor %}", "a2b1"),
         ("{% for team, all in rows | groupby('team') %}{{ team }}{{ all[0].ok }}{% endfor %}", "atrueb"),
         ("{% for i in [1, [2, [3]]] recursive %}{{ i if i is number else loop(i) }}{% endfor %}", "123"),
-        ("{% set a, b = 1, 2 %}{% with c = dict(map, j=a, **{'l': b}) %}{{ c }}{% endwith %}", r#"{"k":1,"j":1,"l":2}"#),
+        (
+            "{% set a, b = 1, 2 %}{% with c = dict(map, j=a, **{'l': b}) %}{{ c }}{% endwith %}",
+            r#"{"k":1,"j":1,"l":2}"#,
+        ),
         ("{% filter upper | list | first %}ab{% endfilter %}{% set t | trim %} c {% endset %}{{ t }}\n", "Ac\n"),
         ("{% macro m(a=1) %}{{ a }}{{ caller() }}{% endmacro %}{% call m() %}2{% endcall %}", "12"),
-        ("{{ 1 < 2 < 3 }} {{ [1, 2] == [1] + [2] }} {{ list[::-1][1] }} {{ 'k' in map }}{{ 1 if false }}", "true true a true"),
+        (
+            "{{ 1 < 2 < 3 }} {{ [1, 2] == [1] + [2] }} {{ list[::-1][1] }} {{ 'k' in map }}{{ 1 if false }}",
+            "true true a true",
+        ),
     ]);
 }
 
@@ -175,12 +187,46 @@ fn a_lazy_value_hides_no_chain() {
 fn any_expression() -> impl Strategy<Value = String> {
     let leaves = ["n", "n.l", "i", "loop", "list", "map", "text", "nothing", "rows", "-1", "3", "1e308", "'%s'", "[]"];
     let forms = [
-        "[A, B]", "(A, B)", "{'k': A, B: 1}", "dict(a=A)", "namespace(l=A)", "A + B", "A * B", "A ~ B", "A == B",
-        "A in B", "A or B", "A ** B", "A // B", "A[B]", "A[B:]", "A[::B]", "A | chain(B)", "A | zip(B)", "A | items",
-        "A | batch(2, B)", "A | slice(3, B)", "A | groupby('l', default=B)", "A | map('default', B, true)", "A | sort",
-        "A | unique", "A | join(B)", "A | format(B)", "A | replace(B, B)", "A | tojson | fromjson", "A | pprint",
-        "A | truncate(B)", "A | urlencode", "A | sum", "A | reverse", "A.items()", "A.split(B)", "A.get(1, B)",
-        "range(A)", "loop.cycle(A, B)", "loop.changed(A)",
+        "[A, B]",
+        "(A, B)",
+        "{'k': A, B: 1}",
+        "dict(a=A)",
+        "namespace(l=A)",
+        "A + B",
+        "A * B",
+        "A ~ B",
+        "A == B",
+        "A in B",
+        "A or B",
+        "A ** B",
+        "A // B",
+        "A[B]",
+        "A[B:]",
+        "A[::B]",
+        "A | chain(B)",
+        "A | zip(B)",
+        "A | items",
+        "A | batch(2, B)",
+        "A | slice(3, B)",
+        "A | groupby('l', default=B)",
+        "A | map('default', B, true)",
+        "A | sort",
+        "A | unique",
+        "A | join(B)",
+        "A | format(B)",
+        "A | replace(B, B)",
+        "A | tojson | fromjson",
+        "A | pprint",
+        "A | truncate(B)",
+        "A | urlencode",
+        "A | sum",
+        "A | reverse",
+        "A.items()",
+        "A.split(B)",
+        "A.get(1, B)",
+        "range(A)",
+        "loop.cycle(A, B)",
+        "loop.changed(A)",
     ];
     let leaf = proptest::sample::select(leaves.to_vec()).prop_map(String::from);
     leaf.prop_recursive(3, 8, 2, move |inner| {

@@ -18,7 +18,7 @@ use crate::time::Time;
 use crate::{Error, Result};
 
 /// One that is released never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/0001.sql"), include_str!("migrations/0002.sql")];
 /// "DnBt".
 const LOCK: i32 = 0x446e_4274;
 

@@ -149,6 +149,14 @@ impl Tx<'_> {
         self.query(sql, &[Cell::text(workflow), from.cell(), to.cell()])
     }
 
+    /// How many slots of a missed stretch a backfill has started since.
+    pub fn count_backfilled(&mut self, stretch: &LedgerRow) -> Result<u64> {
+        let sql = "SELECT COUNT(*) FROM ledger
+                   WHERE workflow = ?1 AND slot >= ?2 AND slot <= ?3 AND trigger || '' = ?4 AND cause = 'backfill'";
+        let span = [stretch.workflow.cell(), stretch.first.cell(), stretch.slot.cell(), stretch.trigger.cell()];
+        Ok(self.value(sql, &span)?.unwrap_or(0))
+    }
+
     /// The instances of the slots in `from..=to` that have failed.
     pub fn failed_within(&mut self, workflow: &str, from: Time, to: Time) -> Result<Vec<i64>> {
         let sql = "SELECT instance FROM ledger WHERE workflow = ?1 AND slot >= ?2 AND slot <= ?3

@@ -1,6 +1,7 @@
 //! Each table's records and queries. All SQL that is not a migration stands here.
 
 mod attempts;
+mod holidays;
 mod instances;
 mod keys;
 mod ledger;
@@ -13,6 +14,7 @@ mod triggers;
 mod workflows;
 
 pub use attempts::*;
+pub use holidays::*;
 pub use instances::*;
 pub use keys::*;
 pub use ledger::*;
@@ -27,10 +29,11 @@ pub use workflows::*;
 use super::{Record, Table};
 
 /// Every table, with all of its columns.
-pub const TABLES: [Table; 16] = [
+pub const TABLES: [Table; 17] = [
     SettingRow::TABLE,
     WorkflowRow::TABLE,
     VersionRow::TABLE,
+    HolidayRow::TABLE,
     FileRow::TABLE,
     TriggerRow::TABLE,
     LedgerRow::TABLE,

@@ -32,6 +32,12 @@ pub struct Pause {
     pub note: Option<String>,
 }
 
+impl Pause {
+    pub fn covers(&self, at: Time) -> bool {
+        self.from <= at.0 && self.to.is_none_or(|to| at.0 <= to)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Site {
     pub settings: SiteSettings,

@@ -66,7 +66,13 @@ impl TriggerRow {
 
 impl Tx<'_> {
     pub fn triggers_of(&mut self, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<TriggerRow>> {
-        self.select("WHERE workflow IN [?1] ORDER BY workflow, id", &[Cell::texts(workflows)])
+        let triggers = self.select("WHERE workflow IN [?1] ORDER BY workflow, id", &[Cell::texts(workflows)])?;
+        self.with_holidays(triggers)
+    }
+
+    fn with_holidays(&mut self, mut triggers: Vec<TriggerRow>) -> Result<Vec<TriggerRow>> {
+        self.fill_holidays(triggers.iter_mut().map(|trigger| &mut trigger.start.0))?;
+        Ok(triggers)
     }
 
     /// Each trigger's workflow, id and revision.
@@ -80,7 +86,8 @@ impl Tx<'_> {
     /// A batch of those of these start types that are due, the longest due first.
     pub fn due_triggers(&mut self, until: Time, kinds: &[String]) -> Result<Vec<TriggerRow>> {
         let clause = "WHERE due_at <= ?1 AND kind IN [?2] ORDER BY due_at, workflow, id LIMIT ?3";
-        self.select_some(clause, &[until.cell(), Cell::texts(kinds), Cell::count(BATCH)])
+        let triggers = self.select_some(clause, &[until.cell(), Cell::texts(kinds), Cell::count(BATCH)])?;
+        self.with_holidays(triggers)
     }
 
     pub fn next_due(&mut self, kinds: &[String]) -> Result<Option<Time>> {

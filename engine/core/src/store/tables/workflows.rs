@@ -9,7 +9,7 @@ use crate::store::record::{record, words};
 use crate::store::tx::Filter;
 use crate::store::{Cell, Column, Json, Tx};
 use crate::time::Time;
-use crate::workflow::{Alert, Workflow};
+use crate::workflow::{Alert, Trigger, Workflow};
 use crate::{Error, Result};
 
 words! {
@@ -74,6 +74,29 @@ impl WorkflowRow {
         self.disabled_by.is_none() && !self.suspended && !self.deleted
     }
 
+    /// Takes what the lists show and search from that version.
+    pub fn describe(&mut self, workflow: &Workflow) {
+        let mut named = vec![self.id.as_str()];
+        named.extend(workflow.label.as_deref());
+        self.starts.0.clear();
+        for Trigger { start, text, words, .. } in &workflow.triggers {
+            named.push(text);
+            named.extend(words.as_deref());
+            self.starts.0.push(StartText { kind: start.kind.clone(), text: text.clone(), words: words.clone() });
+        }
+        self.search = named.join(" ").to_lowercase();
+        self.label.clone_from(&workflow.label);
+    }
+
+    /// It stays disabled if it was, but what the old tenant wrote or did is not the new one's to read.
+    pub fn move_to_tenant(&mut self, tenant: Option<String>) {
+        if self.tenant != tenant {
+            self.tenant = tenant;
+            self.note = None;
+            self.failures = 0;
+        }
+    }
+
     pub fn takes_alerts(&self) -> bool {
         self.is_active() && self.published.is_some()
     }
@@ -126,11 +149,18 @@ record! {
         path: String,
         /// Of the text that was last applied from it.
         digest: Option<String>,
-        /// The other files that went into that version.
+        /// The other files that went into its workflow's latest version.
         attached: Option<Json<Vec<Attachment>>>,
         workflow: Option<String>,
         /// Why its present text is not applied.
         problem: Option<String>,
+    }
+}
+
+record! {
+    AttachedRow in "files", key 1 {
+        path: String,
+        attached: Option<Json<Vec<Attachment>>>,
     }
 }
 
@@ -234,7 +264,10 @@ impl Tx<'_> {
 
     pub fn version(&mut self, workflow: &str, number: i64) -> Result<VersionRow> {
         let found = self.select("WHERE workflow = ?1 AND number = ?2", &[Cell::text(workflow), number.cell()])?.pop();
-        found.ok_or_else(|| Error::Missing(format!("workflow `{workflow}` has no version {number}")))
+        let mut version: VersionRow =
+            found.ok_or_else(|| Error::Missing(format!("workflow `{workflow}` has no version {number}")))?;
+        self.fill_holidays(version.definition.0.triggers.iter_mut().map(|trigger| &mut trigger.start))?;
+        Ok(version)
     }
 
     /// Newest first.

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::holidays::Holidays;
 use crate::limits;
-use crate::schedule::{Day, HolidayFiles, Otherwise, WorkingDays, date_of, day_of};
+use crate::schedule::{Day, HolidayFiles, HolidayList, Otherwise, WorkingDays, date_of, day_of};
 use crate::source::{Attachment, Findings, Setting, Shape, digest};
 use crate::workflow::check::Context;
 
@@ -49,15 +49,16 @@ pub fn read(setting: Setting<'_>, zone: &Zone, context: &Context<'_>, findings: 
     let names: BTreeSet<_> = files.iter().filter_map(|file| file.tree.as_text()).map(str::trim).collect();
     let written = digest([&json!([names, off]).to_string()]);
     let calendars: Vec<_> = files.iter().filter_map(|file| holidays(*file, zone, context, findings)).collect();
-    off.extend(calendars.iter().flat_map(|calendar| &calendar.days));
+    let listed: Vec<_> = calendars.iter().flat_map(|calendar| calendar.days.iter().copied()).collect();
     let last = calendars.iter().map(|calendar| calendar.last_known().unwrap_or(0)).min();
     let otherwise = fields.get("otherwise").and_then(|it| it.choice(&OTHERWISE, findings)).unwrap_or_default();
-    if off.len() > limits::DAYS_OFF {
+    if off.len() + listed.len() > limits::DAYS_OFF {
         findings.error(setting.key, format!("there are more than {} dates and ranges", limits::DAYS_OFF));
         return None;
     }
     let mut days = WorkingDays::new(weekdays?, off, otherwise);
     days.holidays = last.map(|last| HolidayFiles { written, last });
+    days.holiday_list = (!listed.is_empty()).then(|| HolidayList::new(listed));
     if let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS).filter(|_| otherwise != Otherwise::Skip) {
         let message = format!("from {} there are more than {} days off in a row", date_of(first), limits::MOVE_DAYS);
         findings.error(setting.key, message).help("a slot cannot be moved that far; to end a schedule, use `until`");

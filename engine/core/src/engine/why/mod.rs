@@ -1,15 +1,16 @@
 //! "Why didn't it run?", answered from the ledger, then the workflow's state, then its schedule.
 
-use chrono::{NaiveDateTime, Timelike};
+mod day;
+
+use chrono::{NaiveDate, NaiveDateTime};
 use downbeat_plugin_api::{ClockRules, OnFold, OnGap, Zone};
 
 use super::Engine;
 use super::backfill::require_own_slots;
-use super::site::paused;
 use crate::access::Right;
 use crate::runner::Shared;
-use crate::schedule::{Cause, Schedule, Slots};
-use crate::store::{LedgerQuery, LedgerRow, Outcome, Status, TriggerRow, Tx, WorkflowRow};
+use crate::schedule::{Cause, Schedule, Slots, UNTIL_DISABLED};
+use crate::store::{LedgerQuery, LedgerRow, Outcome, Pause, PrunedRow, Status, TriggerRow, Tx, WorkflowRow};
 use crate::time::{Millis, Slot, Time, wall_time};
 use crate::view::{Verdict, Why};
 use crate::{Error, Result, limits};
@@ -51,7 +52,7 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
         (None, None) => String::new(),
     };
     let at = at.on(&case.clock);
-    let (verdict, sentence) = match wall.filter(|wall| case.is_in_gap(*wall)) {
+    let (verdict, mut sentence) = match wall.filter(|wall| case.is_in_gap(*wall)) {
         Some(wall) if verdict == Verdict::NotASlot => {
             (Verdict::ClockChange, format!("A clock change skipped {wall}, and no slot stands for it{nearest}."))
         }
@@ -63,7 +64,29 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
             None => (verdict, format!("{at} {rest}{nearest}.")),
         },
     };
-    Ok(Why { workflow: id.into(), at, verdict, sentence, instance, before, after })
+    let mut day = Vec::new();
+    if let Some(date) = typed.filter(|text| text.trim().parse::<NaiveDate>().is_ok()) {
+        let summary = day::summarize(tx, &case, date, at.at)?;
+        sentence += &summary.sentences;
+        day = summary.tallies;
+    }
+    Ok(Why { workflow: id.into(), at, verdict, sentence, instance, before, after, day })
+}
+
+/// Of a slot in a missed stretch.
+fn missed_verdict(stretch: &LedgerRow, was_paused: bool) -> Verdict {
+    match stretch.cause {
+        Cause::Disabled => Verdict::Disabled,
+        Cause::Paused => Verdict::Paused,
+        _ if was_paused => Verdict::Paused,
+        _ => Verdict::Missed,
+    }
+}
+
+/// What explains a slot that has no ledger row, beside its workflow's own state.
+struct Hindrances {
+    pruned: Option<PrunedRow>,
+    last_pause: Option<Pause>,
 }
 
 struct Case<'a> {
@@ -92,11 +115,7 @@ impl Case<'_> {
     fn time(&self, tx: &mut Tx<'_>, typed: Option<&str>) -> Result<(Time, Option<NaiveDateTime>)> {
         let Some(text) = typed else { return Ok((self.latest(tx)?, None)) };
         let at = Time::parse(text, Some(&self.clock)).map_err(Error::Invalid)?;
-        let rest_of_unit = match (Time::parse_end(text, &self.clock).map_err(Error::Invalid)?, wall_time(text)) {
-            (end, _) if end > at => end,
-            (_, Some(wall)) if wall.second() == 0 && text.matches(':').count() == 1 => at + Millis(59_999),
-            _ => at + Millis(if at.0 % 1000 == 0 { 999 } else { 0 }),
-        };
+        let rest_of_unit = Time::parse_end_of_unit(text, &self.clock).map_err(Error::Invalid)?;
         let own = self.next(Time(at.0 - 1))?.filter(|slot| slot.at <= rest_of_unit);
         let unlayered =
             self.each(|schedule| schedule.next_unlayered(Time(at.0 - 1)))?.into_iter().map(|slot| slot.at).min();
@@ -184,12 +203,9 @@ impl Case<'_> {
             |row: &&LedgerRow| row.first.is_some_and(|first| first <= at) && (is_its_end(row) || is_inside(row));
         if let Some(row) = rows.iter().find(covers) {
             // A stretch has one cause, and a pause may have covered only a part of it.
-            let was_paused = tx.site()?.last_pause().is_some_and(|it| (it.from..=it.to.unwrap_or(0)).contains(&at.0));
-            let (verdict, reason) = match row.cause {
-                Cause::Disabled => (Verdict::Disabled, row.reason()),
-                cause if cause == Cause::Paused || was_paused => (Verdict::Paused, Cause::Paused.reason("")),
-                _ => (Verdict::Missed, row.reason()),
-            };
+            let was_paused = tx.site()?.last_pause().is_some_and(|pause| pause.covers(at));
+            let verdict = missed_verdict(row, was_paused);
+            let reason = if verdict == Verdict::Paused { Cause::Paused.reason("") } else { row.reason() };
             return Ok((verdict, format!("was missed: {reason}"), None));
         }
         let is_outdated = |row: &&LedgerRow| self.schedules.iter().all(|(trigger, _)| trigger.anchor != row.anchor);
@@ -200,7 +216,7 @@ impl Case<'_> {
             return Ok((Verdict::Missed, format!("is in the stretch {span}: {}", row.reason()), None));
         }
         let (verdict, rest) = match owner {
-            Some((trigger, _)) => self.unspent(tx, trigger, at)?,
+            Some((trigger, _)) => self.unspent(&self.hindrances(tx)?, trigger, at),
             None => self.no_slot(at)?,
         };
         Ok((verdict, rest, None))
@@ -239,19 +255,28 @@ impl Case<'_> {
         Ok((verdict, rest, row.instance))
     }
 
+    fn hindrances(&self, tx: &mut Tx<'_>) -> Result<Hindrances> {
+        Ok(Hindrances { pruned: tx.pruned([&self.row.id])?.remove(&self.row.id), last_pause: tx.site()?.last_pause() })
+    }
+
     /// A slot of the schedule in effect that has no ledger row.
-    fn unspent(&self, tx: &mut Tx<'_>, trigger: &TriggerRow, at: Time) -> Result<(Verdict, String)> {
+    fn unspent(
+        &self,
+        Hindrances { pruned, last_pause }: &Hindrances,
+        trigger: &TriggerRow,
+        at: Time,
+    ) -> (Verdict, String) {
         let (row, shown) = (&self.row, |at: Time| at.on(&self.clock));
         let noted = |note: Option<String>| note.map(|note| format!(" ({note})")).unwrap_or_default();
-        let pruned = tx.pruned([&row.id])?.remove(&row.id);
+        let pause = last_pause.as_ref().filter(|pause| pause.to.is_none());
         let is_pruned =
             pruned.as_ref().is_some_and(|span| span.meets(at, at) || (trigger.anchor < at && at < span.first));
         let not = if at > self.now { "will not start" } else { "did not start" };
-        Ok(match (row.disabled_at, paused(tx)?, &trigger.fault) {
+        match (row.disabled_at, pause, &trigger.fault) {
             _ if is_pruned => (Verdict::Pruned, "is older than the ledger, which `keep_ledger` has pruned".into()),
             _ if at <= trigger.cursor => {
                 // Pruning raises the floor too.
-                let since = shown(if pruned.is_some_and(|span| span.last == trigger.floor) {
+                let since = shown(if pruned.as_ref().is_some_and(|span| span.last == trigger.floor) {
                     trigger.anchor
                 } else {
                     trigger.floor
@@ -261,6 +286,11 @@ impl Case<'_> {
                     format!("is before the schedule was saved or enabled, at {since}; a backfill can start it"),
                 )
             }
+            // It was due before the disable, so that is not why.
+            (Some(since), ..) if at <= since => match last_pause {
+                Some(pause) if pause.covers(at) => (Verdict::Paused, format!("was missed: {}", Cause::Paused.reason(""))),
+                _ => (Verdict::Missed, format!("was missed: {}", Cause::Down.reason(UNTIL_DISABLED))),
+            },
             (Some(since), ..) => (
                 Verdict::Disabled,
                 format!("{not}: the workflow is disabled since {}{}", shown(since), noted(row.note.clone())),
@@ -268,15 +298,15 @@ impl Case<'_> {
             _ if row.suspended => (Verdict::Suspended, format!("{not} while the workflow's file is gone")),
             (_, Some(pause), _) => (
                 Verdict::Paused,
-                format!("{not} while the site is paused, since {}{}", shown(pause.since), noted(pause.note)),
+                format!("{not} while the site is paused, since {}{}", shown(Time(pause.from)), noted(pause.note.clone())),
             ),
             (.., Some(fault)) => (Verdict::Fault, format!("{not} yet: {fault}")),
             _ if at > self.now => (Verdict::Ahead, "is a slot that is still ahead".into()),
             _ => (
                 Verdict::Due,
-                "is due, but no drain has run since; keep `downbeat run` up, or call `downbeat drain`".into(),
+                "is due, but no drain has run since: the engine is down; keep `downbeat run` up, or call `downbeat drain`".into(),
             ),
-        })
+        }
     }
 
     fn no_slot(&self, at: Time) -> Result<(Verdict, String)> {

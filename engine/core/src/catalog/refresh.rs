@@ -1,0 +1,77 @@
+//! Saves a workflow again when a file that it reads has changed, such as its holidays.
+//!
+//! It starts from the latest version and not from the workflow's file, so an edit in the pages, a disable and a delete
+//! all stand.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{SaveOutcome, Synced, refuse_stale, save};
+use crate::Result;
+use crate::registry::Registry;
+use crate::source::{Report, Source, digest};
+use crate::store::{FileRow, Json, Store, Tx, VersionRow, blocking};
+use crate::workflow::Checked;
+
+type Check = dyn Fn(Source) -> Result<Checked, Report> + Send + Sync;
+
+/// Gives the files' rows that have changed.
+pub async fn refresh(
+    store: &Store,
+    registry: &Arc<Registry>,
+    files: Vec<FileRow>,
+    check: Arc<Check>,
+    synced: &mut Synced,
+) -> Result<Vec<FileRow>> {
+    let latest = store.read(move |tx| latest_versions(tx, files)).await?;
+    let check_one = move |(file, version): (FileRow, VersionRow)| {
+        let path = PathBuf::from(version.path);
+        // An edit with no `id` was read under its workflow's, which need not be its file's name.
+        let is_edit = Some(digest([&version.source])) != file.digest;
+        let ending = path.extension().unwrap_or_default().display();
+        let name = if is_edit { format!("{}.{ending}", version.workflow).into() } else { path.clone() };
+        (file, version.number, check(Source { name, path, text: version.source, is_file: false }))
+    };
+    let checked: Vec<_> = blocking(move || latest.into_iter().map(check_one).collect()).await;
+
+    let mut notes = Vec::new();
+    let mut edits = Vec::new();
+    for (file, base, checked) in checked {
+        match checked {
+            Ok(checked) => {
+                if !checked.warnings.is_empty() {
+                    synced.reports.push(Report::new(&checked.source, checked.warnings.clone()));
+                }
+                notes.push(FileRow { problem: None, attached: Some(Json(checked.attached.clone())), ..file });
+                edits.push((checked, base));
+            }
+            Err(report) if file.problem != Some(report.summary()) => {
+                notes.push(FileRow { problem: Some(report.summary()), ..file });
+                synced.reports.push(report);
+            }
+            Err(_) => {}
+        }
+    }
+    if edits.is_empty() {
+        return Ok(notes);
+    }
+    let registry = registry.clone();
+    let saved = store.write(move |tx| {
+        // One that was saved meanwhile has read the files anew.
+        edits.retain(|(checked, base)| refuse_stale(tx, &checked.workflow.id, *base).is_ok());
+        save(tx, &registry, &edits.into_iter().map(|(checked, _)| checked).collect::<Vec<_>>(), true)
+    });
+    synced.saved.extend(saved.await?.into_iter().filter(|saved| saved.outcome != SaveOutcome::Unchanged));
+    Ok(notes)
+}
+
+fn latest_versions(tx: &mut Tx<'_>, files: Vec<FileRow>) -> Result<Vec<(FileRow, VersionRow)>> {
+    let mut workflows = tx.workflows_named(files.iter().filter_map(|file| file.workflow.as_ref()))?;
+    let mut latest = Vec::new();
+    for file in files {
+        if let Some(row) = file.workflow.as_ref().and_then(|id| workflows.remove(id)).filter(|row| !row.deleted) {
+            latest.push((file, tx.version(&row.id, row.saved)?));
+        }
+    }
+    Ok(latest)
+}

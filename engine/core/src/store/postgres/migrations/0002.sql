@@ -1,0 +1,1 @@
+CREATE TABLE holidays (digest TEXT COLLATE "C" PRIMARY KEY, days TEXT NOT NULL);

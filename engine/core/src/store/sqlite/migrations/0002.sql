@@ -1,0 +1,1 @@
+CREATE TABLE holidays (digest TEXT PRIMARY KEY, days TEXT NOT NULL) STRICT;
