@@ -78,6 +78,20 @@ fn the_result_is_json() {
 }
 
 #[test]
+fn floats_cross_steps_and_state_unchanged() {
+    let floats = "const floats = Array.from({length: 2000}, (_, i) => Math.sin(i) * 100);
+        floats.push(Number.MIN_VALUE, Number.MAX_VALUE, 2 ** 63, 2 ** 64, -(2 ** 63), 1e21, 1e23, 0.1 + 0.2);";
+    let write = format!("{floats} await services.state.set('floats', floats, {{name: 'keep'}}); return floats;");
+    let read = format!(
+        "{floats} const changed = (read) => floats.filter((float, i) => float !== read[i]).length;
+        return [changed(context.steps.write), changed((await services.state.get('floats')).value)];"
+    );
+    let site = Site::new();
+    site.apply("w.yaml", &by_hand(&[script("write", &write, ""), script("read", &read, "")]));
+    assert_eq!(step(&site.json(&["start", "w"]), "read")["value"], json!([0, 0]));
+}
+
+#[test]
 fn a_script_sees_its_instance() {
     let site = Site::new();
     let nodes = [script("first", "return {n: 1};", ""), script("second", "return context;", "")];

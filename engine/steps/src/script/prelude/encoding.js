@@ -50,7 +50,7 @@ export default function (core) {
      */
     constructor(label = "utf-8", options) {
       const encoding = native.encodingName(String(label));
-      if (!encoding) throw new RangeError(`the encoding \`${label}\` is not supported; use one such as utf-8 or latin1`);
+      if (!encoding) throw new RangeError(`the encoding \`${label}\` is unknown; use one such as utf-8 or latin1`);
       this.#encoding = encoding;
       this.#options = { fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) };
       this.#decode = native.decoder(encoding, this.#options);

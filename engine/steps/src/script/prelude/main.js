@@ -95,7 +95,8 @@ export default function (host) {
     fail(error) {
       // This outweighs a result that is not sent yet.
       if (outcome?.head.kind === "failed") return;
-      outcome = { head: { kind: "failed", thrown: true, ...core.part("report").describe(error) }, body: "" };
+      const described = core.part("report").describe(error);
+      outcome = { head: { kind: "failed", thrown: true, ...described }, body: "" };
     },
     part: (name) => (parts[name] ??= host.load(name)(core)),
     runTimer: () => null,
