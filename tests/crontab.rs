@@ -77,3 +77,59 @@ fn flags_a_sixth_field_and_shell_keywords_do_not_end_up_in_a_job() {
     assert_says(&answer["findings"].to_string(), &["`-n` is not carried over", "a sixth time field"]);
     assert_says(&site.read("echo.yaml"), &["run: 'echo hi'"]);
 }
+
+#[test]
+fn no_part_of_a_continued_line_is_imported() {
+    let site = Site::new();
+    let lines = [
+        r"*/10 * * * * first && \",
+        r"  MODE=fast second && \ ",
+        r"  third",
+        r"PATH=/bin:\",
+        r"  /usr/bin",
+        r"0 1 * * * alone \",
+        r"0 2 * * * whole \\",
+    ];
+    site.write("tab", lines.join("\n"));
+    let answer = site.json_with(1, &["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), ["whole"]);
+    assert!(!site.read("whole.yaml").contains("env"));
+    let findings = answer["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 4, 6]);
+    assert!(column(findings, "message").iter().all(|message| message.contains("cron joins no lines")));
+}
+
+#[test]
+fn a_percent_sign_that_cuts_a_command_short_is_warned_of() {
+    let cut = [
+        r#"tar cf "copy-$(date +%F).tar" data"#,
+        "cp db db.`date -u '+%s'`",
+        "echo ${FILE%.log}",
+        "printf '%s' x",
+        "date +%F >> log",
+    ];
+    let meant = [r#"mail -s "it's $(date +\%F)" ops%Hello,%all is well"#, r"cat \( # it's%text", "echo 'open"];
+    let site = Site::new();
+    site.write("tab", cut.iter().chain(&meant).map(|command| format!("@daily {command}\n")).collect::<String>());
+    let answer = site.json(&["import", "crontab", "tab"]);
+    let findings = answer["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
+    assert_says(column(findings, "message")[0], &[r#"so it runs `tar cf "copy-$(date +`"#]);
+}
+
+#[test]
+fn an_entry_is_named_after_its_program_and_not_a_wrappers_own_words() {
+    let named = [
+        ("flock -n locks/l php artisan schedule:run", "artisan"),
+        ("/usr/bin/flock -w 5 /tmp/sync -c 'rsync -a a b'", "rsync"),
+        ("sudo -u www-data php8.2 -c /etc/php.ini cron.php", "cron"),
+        ("timeout -s KILL 1h nice -n 10 python3.11 report.py", "report"),
+        ("su - postgres -c vacuumdb", "vacuumdb"),
+        ("runuser -u ops -- env -u HOME tidy", "tidy"),
+        ("(flock -n 9 || exit 1; backup) 9>/tmp/l", "backup"),
+    ];
+    let site = Site::new();
+    site.write("tab", named.map(|(command, _)| format!("@daily {command}\n")).concat());
+    let answer = site.json(&["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), named.map(|(_, id)| id));
+}

@@ -40,12 +40,16 @@ mod problem;
 mod search;
 mod settings;
 mod start_type;
+mod written_duration;
 mod written_time;
 mod zone;
 
 #[cfg(feature = "host")]
 #[doc(hidden)]
 pub mod host;
+#[cfg(feature = "recurrence")]
+#[doc(hidden)]
+pub mod recurrence;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -54,6 +58,7 @@ pub use field::Field;
 pub use problem::Problem;
 pub use settings::Settings;
 pub use start_type::ScheduledStartType;
+pub use written_duration::WrittenDuration;
 pub use written_time::WrittenTime;
 pub use zone::{ClockRules, OnFold, OnGap, WallTimes, Zone};
 

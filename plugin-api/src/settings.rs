@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
-use crate::{ClockRules, OnFold, OnGap, Problem, WrittenTime, Zone};
+use crate::{ClockRules, OnFold, OnGap, Problem, WrittenDuration, WrittenTime, Zone};
 
 /// A start node's own settings, with the zone and the anchor that they are read against.
 ///
@@ -28,6 +28,15 @@ impl Settings {
     /// A date-time setting: a date, perhaps with a time, perhaps with an offset.
     pub fn date_time(&self, name: &str) -> Result<WrittenTime, Problem> {
         WrittenTime::parse(name, self.text(name)?)
+    }
+
+    /// A text setting that holds a duration, in any of the spellings that the engine's own settings take.
+    pub fn duration(&self, name: &str) -> Result<WrittenDuration, Problem> {
+        let text = self.text(name)?;
+        match WrittenDuration::comma_problem(name, text) {
+            Some(problem) => Err(problem),
+            None => WrittenDuration::parse(name, text),
+        }
     }
 
     /// An integer setting.

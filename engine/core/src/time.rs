@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 use downbeat_plugin_api::host::END_OF_TIME;
-use downbeat_plugin_api::{ClockRules, Zone};
+use downbeat_plugin_api::{ClockRules, Problem, WrittenDuration, Zone};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// An instant, in whole milliseconds since 1970. It is written in UTC.
@@ -141,14 +141,19 @@ impl Millis {
 
     /// Reads `90s`, `1h30m`, `10 minutes` or `PT10M`. A day is 24 hours.
     pub fn parse(text: &str) -> Option<Self> {
-        // Outside ISO 8601's form, a capital `M` could be meant as months.
-        let has_bare_m = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
-        let text = Some(text.trim().to_lowercase()).filter(|text| !has_bare_m || text.starts_with('p'))?;
-        // `1:30:00` is clear enough, but it invites `1:30`, which is not.
-        let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(':'))?;
-        let nanos = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_nanos();
-        let millis = Self(i64::try_from(nanos / 1_000_000).ok().filter(|_| nanos % 1_000_000 == 0)?);
-        (Self(1)..=Self::LONGEST).contains(&millis).then_some(millis)
+        Self::read("duration", text).ok()
+    }
+
+    /// As [`parse`](Self::parse), with what is wrong about the setting of that name.
+    pub fn read(name: &str, text: &str) -> Result<Self, Problem> {
+        let written = WrittenDuration::parse(name, text)?;
+        let refuse = |what: &str, help: &str| Err(Problem::new(name, format!("`{written}` {what}")).help(help));
+        match written.elapsed_millis().map(Self) {
+            None => refuse("has no fixed length", "months and years differ; count in days, as in `30d`"),
+            Some(Self(0)) => refuse("is no time at all", "write a duration above zero, such as `30s`"),
+            Some(length) if length > Self::LONGEST => refuse("is too long", "the longest is `36500d`"),
+            Some(length) => Ok(length),
+        }
     }
 
     pub fn to_std(self) -> std::time::Duration {

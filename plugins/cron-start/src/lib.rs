@@ -106,7 +106,8 @@ impl ScheduledStartType for CronStart {
     }
 
     fn warnings(&self) -> Vec<Problem> {
-        warnings::either_day(self).into_iter().chain(warnings::clock_changes(self)).collect()
+        let of_days = [warnings::either_day(self), warnings::quartz_weekdays(self)];
+        of_days.into_iter().flatten().chain(warnings::clock_changes(self)).collect()
     }
 }
 

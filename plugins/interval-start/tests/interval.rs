@@ -51,7 +51,7 @@ fn the_laws_hold_linked_and_loaded() {
 #[test]
 fn spellings_of_one_length_are_one_schedule() {
     let identity = |text| every(text).parse().unwrap().identity().unwrap();
-    for text in ["60m", "3600s", "3600000ms", "1H", "1 hour", "060 min"] {
+    for text in ["60m", "3600s", "3600000ms", "1H", "1 hour", "060 min", "PT1H", "59m 60s"] {
         assert_eq!(identity(text), identity("1h"), "{text}");
     }
     assert_ne!(identity("61m"), identity("1h"));
@@ -61,6 +61,7 @@ fn spellings_of_one_length_are_one_schedule() {
 fn the_summary_keeps_the_unit_that_was_written() {
     let summary = |text| every(text).parse().unwrap().summary().unwrap().unwrap();
     assert_eq!(["5m", "60 Minutes", "1D"].map(summary), ["5m", "60m", "1d"]);
+    assert_eq!(["1h 30m", "1.5h", "PT5M", "P1W"].map(summary), ["1h30m", "1h30m", "5m", "1w"]);
 }
 
 #[test]
@@ -68,15 +69,19 @@ fn a_refusal_says_how_to_mend_it() {
     for (text, words) in [
         ("", "`every: '5m'`"),
         ("5", "has no unit"),
-        ("-5m", "such as `5m`"),
+        ("-5m", "is negative"),
         ("0s", "the shortest interval is `1s`"),
         ("999ms", "the shortest interval is `1s`"),
         ("2592000001ms", "the longest interval is `30d`"),
-        ("99999999999999999999d", "the longest interval is `30d`"),
-        ("1w", "`scheduled_start`"),
+        ("99999999999999999999d", "is too long"),
+        ("5w", "`scheduled_start`"),
+        ("1mo", "no fixed length"),
+        ("P1M", "no fixed length"),
         ("5M", "minutes or months"),
-        ("1.5h", "`90m`"),
-        ("1h30m", "more than one part"),
+        ("1.5d", "use a smaller unit"),
+        ("30m1h", "largest first"),
+        ("1.0.5h", "not a duration"),
+        ("3,600s", "decimal mark"),
         (&"1".repeat(65), "longer than 64 bytes"),
     ] {
         let error = every(text).parse().unwrap_err();

@@ -77,6 +77,19 @@ impl ScheduledStartType for RruleStart {
     fn fixed_offset(&self) -> Option<FixedOffset> {
         self.first.offset
     }
+
+    fn warnings(&self) -> Vec<Problem> {
+        let pattern = &self.rule.pattern;
+        let names_no_day = pattern.get_by_weekday().is_empty()
+            && pattern.get_by_month_day().is_empty()
+            && pattern.get_by_year_day().is_empty()
+            && pattern.get_by_set_pos().is_empty();
+        if pattern.get_by_week_no().is_empty() || !names_no_day {
+            return Vec::new();
+        }
+        let help = "name the days, as in `BYDAY=MO`; some calendar programs take the weekday of `first` instead";
+        vec![Problem::new("rrule", "`BYWEEKNO` with no day is due on all seven days of that week").help(help)]
+    }
 }
 
 register!(RruleStart);

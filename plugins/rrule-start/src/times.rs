@@ -1,9 +1,9 @@
 //! Searches a rule's wall-clock times with the `rrule` crate.
 //!
-//! The crate only walks forward from a first date, so it is given the start of a period near the question. It gets
-//! wall time labelled as UTC, since clock changes are resolved by the zone.
+//! The crate only walks forward from a first date, so it is given the start of a period near the question.
 
 use downbeat_plugin_api::chrono::{Datelike, Months, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
+use downbeat_plugin_api::recurrence::{Walk, walk};
 use downbeat_plugin_api::{Problem, WallTimes};
 use rrule::{Frequency, RRule, RRuleError, Tz, Unvalidated};
 
@@ -12,8 +12,6 @@ use crate::rule::{End, Rule, unfit};
 
 /// A rule counts as ended after this many periods in a row with no time. The crate's own limit is the same.
 const PATIENCE: u32 = 100_000;
-
-type Walk = Box<dyn Iterator<Item = NaiveDateTime>>;
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -102,11 +100,6 @@ impl Times {
         };
         start.and_then(|start| self.walk(start).ok()).into_iter().flatten()
     }
-}
-
-fn walk(pattern: RRule<Unvalidated>, start: NaiveDateTime) -> Result<Walk, RRuleError> {
-    let set = pattern.build(Tz::UTC.from_utc_datetime(&start))?.limit();
-    Ok(Box::new(set.into_iter().map(|at| at.naive_utc())))
 }
 
 impl WallTimes for Times {

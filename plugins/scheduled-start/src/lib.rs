@@ -11,9 +11,6 @@ use downbeat_plugin_api::{
 use repeat::Repeat;
 use series::Series;
 
-/// No valid one comes near this, and a refusal quotes what it refuses.
-const LONGEST_REPEAT: usize = 64;
-
 struct ScheduledStart {
     first: WrittenTime,
     written_repeat: Option<String>,
@@ -30,24 +27,28 @@ impl ScheduledStartType for ScheduledStart {
                 .required()
                 .help("A date and time on the schedule's clock, or with an offset; a date alone is midnight")
                 .example("2026-11-09T09:00"),
-            Field::text("repeat", "Repeat").help("An ISO 8601 duration; empty for a single start").example("P1W"),
+            Field::text("repeat", "Repeat")
+                .help("A duration, such as `1d`, `2w` or `P1M`; empty for a single start")
+                .example("P1W"),
             Field::on_gap(),
             Field::on_fold(),
         ]
     }
 
     fn parse(settings: &Settings) -> Result<Self, Problem> {
-        let (first, written_repeat) = (settings.date_time("first")?, settings.text("repeat").ok());
-        if written_repeat.is_some_and(|text| text.len() > LONGEST_REPEAT) {
-            return Err(Problem::new("repeat", format!("is longer than {LONGEST_REPEAT} bytes")));
+        let first = settings.date_time("first")?;
+        let (mut repeat, mut written_repeat) = (None, None);
+        if let Ok(text) = settings.text("repeat") {
+            let written = settings.duration("repeat")?;
+            repeat = Some(Repeat::new(written)?);
+            written_repeat = Some(repeat::in_iso(text, written));
         }
-        let repeat = written_repeat.map(Repeat::parse).transpose()?;
         let (zone, rules) = match first.offset {
             Some(offset) => (Zone::fixed(offset), ClockRules::default()),
             None => (settings.zone().clone(), settings.clock_rules(ClockRules::default())),
         };
         let series = Series { first: first.wall, repeat, zone, rules };
-        Ok(Self { first, written_repeat: written_repeat.map(repeat::tidy), series })
+        Ok(Self { first, written_repeat, series })
     }
 
     fn last_slot(&self, after: DateTime<Utc>, until: DateTime<Utc>) -> Option<DateTime<Utc>> {

@@ -1,8 +1,6 @@
-//! Reads `repeat`, an ISO 8601 duration.
+//! The `repeat` setting: a duration whose months and days are those of the calendar.
 
-use downbeat_plugin_api::Problem;
-
-const FORM: &str = "write an ISO 8601 duration, such as `PT15M`, `PT1H`, `P1D`, `P1W`, `P1M` or `P1Y`";
+use downbeat_plugin_api::{Problem, WrittenDuration};
 
 const DAY: i64 = 86_400_000;
 
@@ -17,35 +15,15 @@ pub struct Repeat {
     pub millis: i64,
 }
 
-/// What is wrong, and how to mend it.
-type Refusal = (&'static str, &'static str);
-
-const MALFORMED: Refusal = ("is not a duration", FORM);
-
 impl Repeat {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
-        Self::read(&tidy(text)).map_err(|(what, help)| Problem::new("repeat", format!("`{text}` {what}")).help(help))
-    }
-
-    fn read(text: &str) -> Result<Self, Refusal> {
-        if text.starts_with('-') || text.contains("P-") {
-            return Err(("is negative", "a schedule runs forward from `first`; take the `-` out"));
-        }
-        let body = text.strip_prefix('P').filter(|body| !body.is_empty() && !body.ends_with('T')).ok_or(MALFORMED)?;
-        let (date, time) = body.split_once('T').unwrap_or((body, ""));
-        if date.contains(['H', 'S']) && date.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(("lacks a `T`", "hours, minutes and seconds follow a `T`: `PT1H`, `P1DT12H`"));
-        }
-        let [years, months, weeks, days] = amounts(date, ['Y', 'M', 'W', 'D'])?;
-        let [hours, minutes, millis] = amounts(time, ['H', 'M', 'S'])?;
-        let repeat = Self {
-            months: years * 12 + months,
-            days: weeks * 7 + days,
-            millis: (hours * 60 + minutes) * 60_000 + millis,
-        };
+    pub fn new(written: WrittenDuration) -> Result<Self, Problem> {
+        let repeat = Self { months: written.months(), days: written.days(), millis: written.millis() };
+        let refuse = |what: &str, help: &str| Err(Problem::new("repeat", format!("`{written}` {what}")).help(help));
         match repeat.mean_length() {
-            ..1_000 => Err(("is too short", "the shortest is `PT1S`; for a single start, leave `repeat` out")),
-            length if length > 10_000 * 12 * MEAN_MONTH => Err(TOO_LONG),
+            ..1_000 => refuse("is too short", "the shortest is `PT1S`; for a single start, leave `repeat` out"),
+            length if length > 10_000 * 12 * MEAN_MONTH => {
+                refuse("is longer than 10,000 years", "for a single start, leave `repeat` out")
+            }
             _ => Ok(repeat),
         }
     }
@@ -75,42 +53,7 @@ impl Repeat {
     }
 }
 
-const TOO_LONG: Refusal = ("is longer than 10,000 years", "for a single start, leave `repeat` out");
-
-/// The usual spelling: capitals, and no spaces between the parts.
-pub fn tidy(text: &str) -> String {
-    let mut tidy = String::new();
-    for word in text.split_whitespace() {
-        // `P1 2D` must not become `P12D`.
-        if tidy.ends_with(|c: char| c.is_ascii_digit()) && word.starts_with(|c: char| c.is_ascii_digit()) {
-            tidy.push(' ');
-        }
-        tidy.push_str(word);
-    }
-    tidy.to_ascii_uppercase()
-}
-
-/// The number before each of `units`, which may each appear once, in order. Seconds come back as milliseconds.
-fn amounts<const N: usize>(mut text: &str, units: [char; N]) -> Result<[i64; N], Refusal> {
-    let mut amounts = [0; N];
-    for (amount, unit) in amounts.iter_mut().zip(units) {
-        let Some((number, rest)) = text.split_once(unit) else { continue };
-        let (whole, fraction) = number.split_once(['.', ',']).unwrap_or((number, "0"));
-        if [whole, fraction].iter().any(|part| part.is_empty() || !part.bytes().all(|b| b.is_ascii_digit())) {
-            return Err(MALFORMED);
-        }
-        let fraction = fraction.trim_end_matches('0');
-        let decimals = if unit == 'S' { 3 } else { 0 };
-        if fraction.len() > decimals {
-            return Err((
-                "has a fraction",
-                "use a smaller unit, as in `PT90M`; only seconds take up to three decimals",
-            ));
-        }
-        // The bound keeps the sums of amounts from overflowing.
-        let bound = if unit == 'S' { 1_000_000_000_000_000 } else { 1_000_000_000_000 };
-        *amount = format!("{whole}{fraction:0<decimals$}").parse().ok().filter(|n| *n < bound).ok_or(TOO_LONG)?;
-        text = rest;
-    }
-    if text.is_empty() { Ok(amounts) } else { Err(MALFORMED) }
+/// In ISO 8601's notation. What was written in it keeps its parts, also those that are zero.
+pub fn in_iso(text: &str, written: WrittenDuration) -> String {
+    if text.starts_with(['P', 'p']) { text.replace(char::is_whitespace, "").to_uppercase() } else { written.to_iso() }
 }

@@ -5,9 +5,10 @@ use super::site::paused;
 use crate::access::Right;
 use crate::meter::Levels;
 use crate::registry::Registry;
-use crate::store::{Status, TriggerRow, Tx};
+use crate::store::{FileRow, Status, TriggerRow, Tx};
 use crate::time::Millis;
 use crate::view::{Health, PluginView};
+use crate::workflow::Yaml;
 use crate::{Error, Result, drain};
 
 /// A slot that has waited this long shows that nothing drains. It leaves room for a drain from system cron.
@@ -115,7 +116,7 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
         let why = if std::path::Path::new(&row.file).exists() { "no longer holds it" } else { "is gone" };
         format!("workflow `{}` is suspended: {} {why}; bring it back, or `downbeat delete {0}`", row.id, row.file)
     });
-    let broken = tx.broken_files()?.into_iter().filter_map(|file| Some(format!("not applied: {}", file.problem?)));
+    let broken = tx.broken_files()?.into_iter().filter_map(not_applied);
     let out_of_holidays = tx.triggers_out_of_holidays()?.into_iter().map(|TriggerRow { workflow, .. }| {
         format!("the holiday file of workflow `{workflow}` has run out; export it again with later years, and apply it")
     });
@@ -132,6 +133,14 @@ fn problems(tx: &mut Tx<'_>, registry: &Registry) -> Result<Vec<String>> {
         out_of_holidays.collect(),
     ];
     Ok(kinds_of_problem.into_iter().flat_map(shortened).collect())
+}
+
+fn not_applied(file: FileRow) -> Option<String> {
+    let problem = file.problem?;
+    Some(match Yaml::advice_on_data(std::path::Path::new(&file.path)) {
+        Some(advice) if file.workflow.is_none() => format!("not applied: {problem}; {advice}"),
+        _ => format!("not applied: {problem}"),
+    })
 }
 
 fn mute_alerts(tx: &mut Tx<'_>) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 //! The one facade that the command line, the API and the pages all go through.
 
 mod backfill;
+mod checking;
 mod health;
 mod instances;
 mod keys;

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Findings, Shape, Span, Spanned, Tree};
+use downbeat_plugin_api::{Problem, WrittenDuration};
+
+use super::{Findings, Severity, Shape, Span, Spanned, Tree};
 use crate::time::Millis;
 
 /// A value with the key that it stands under.
@@ -66,11 +68,25 @@ impl<'a> Setting<'a> {
     }
 
     pub fn duration(&self, findings: &mut Findings) -> Option<Millis> {
-        self.read(
-            "a duration above zero, with its unit, such as `30s`, `10m`, `1h30m` or `2d`",
-            findings,
-            Millis::parse,
-        )
+        let Some(text) = self.tree.as_text() else {
+            return self.refuse("a duration, such as `30s`, `10m`, `1h30m` or `2d`", findings);
+        };
+        match Millis::read(self.name, text) {
+            Ok(length) => {
+                if let Some(problem) = WrittenDuration::comma_problem(self.name, text) {
+                    self.tell(Severity::Warning, problem, findings);
+                }
+                Some(length)
+            }
+            Err(problem) => {
+                self.tell(Severity::Error, problem, findings);
+                None
+            }
+        }
+    }
+
+    fn tell(&self, severity: Severity, problem: Problem, findings: &mut Findings) {
+        findings.add(severity, self.span(), format!("`{}`: {}", self.name, problem.message)).help = problem.help;
     }
 
     /// One of `choices`, written in any letter case and with `_` for `-`.

@@ -1,5 +1,7 @@
 use serde_json::Value;
 
+use super::Findings;
+
 /// Bytes of a [`Source`](super::Source)'s text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
@@ -73,6 +75,18 @@ impl Tree {
         self.convert(&|_, text| text.into())
     }
 
+    /// For a tree that is taken as JSON. Warns of each number that YAML 1.2, and so most other programs, read as text.
+    pub fn warn_of_odd_numbers(&self, findings: &mut Findings) {
+        match &self.shape {
+            Shape::Literal(Value::Number(number), written) if !is_number_in_yaml_1_2(written) => findings
+                .warning(self.span, format!("`{written}` is read as the number {number}"))
+                .help(format!("for text, write '{written}'; for the number, write {number}")),
+            Shape::List(items) => items.iter().for_each(|item| item.warn_of_odd_numbers(findings)),
+            Shape::Map(entries) => entries.iter().for_each(|(_, item)| item.warn_of_odd_numbers(findings)),
+            Shape::Null | Shape::Text(_) | Shape::Literal(..) => {}
+        }
+    }
+
     fn convert(&self, literal: &impl Fn(&Value, &str) -> Value) -> Value {
         match &self.shape {
             Shape::Null => Value::Null,
@@ -82,4 +96,10 @@ impl Tree {
             Shape::Map(entries) => entries.iter().map(|(key, item)| (&key.value, item.convert(literal))).collect(),
         }
     }
+}
+
+/// Of what the parser takes for a number. YAML 1.2 has no `_`, no `0b`, and no sign or capital before `0x` and `0o`.
+fn is_number_in_yaml_1_2(written: &str) -> bool {
+    let is_decimal = !written.contains(['b', 'B', 'o', 'O', 'x', 'X']);
+    !written.contains('_') && (is_decimal || written.starts_with("0x") || written.starts_with("0o"))
 }

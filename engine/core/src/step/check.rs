@@ -50,7 +50,8 @@ impl StepCheck<'_> {
             Shape::Text(text) => _ = self.template(text, tree.span),
             Shape::List(items) => items.iter().for_each(|item| self.leaves(item)),
             Shape::Map(entries) => entries.iter().for_each(|(_, item)| self.leaves(item)),
-            Shape::Null | Shape::Literal(..) => {}
+            Shape::Literal(..) => tree.warn_of_odd_numbers(self.findings),
+            Shape::Null => {}
         }
     }
 

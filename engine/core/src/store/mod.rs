@@ -47,14 +47,33 @@ pub struct Store {
 impl Store {
     /// `None` is a store in memory, which ends with the process.
     pub async fn open(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
+        let store = Self::locate(location, clock, first_zone).await?;
+        store.prepare(store.lanes()).await?;
+        Ok(store)
+    }
+
+    /// Reads a store once, and neither creates nor migrates it. Gives `None` if it is not there.
+    pub async fn peek<T: Send + 'static>(
+        location: &Path,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let store = Self::locate(Some(location), Clock::machine(), String::new()).await?;
+        if !store.exists() {
+            return Ok(None);
+        }
+        if !store.read(|tx| tx.connection.is_migrated()).await? {
+            return Err(Error::Conflict(format!("{} is in the format of another release", store.name())));
+        }
+        store.read(work).await.map(Some)
+    }
+
+    async fn locate(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
         let location = location.map(Path::to_owned);
         let database = blocking(move || database_at(location.as_deref())).await?;
         let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::memory())));
         let exists = blocking(move || database.exists()).await?;
         let changes = Arc::new(watch::Sender::new(()));
-        let store = Self { real, blank, exists: exists.into(), first_zone, clock, changes, watching: Once::new() };
-        store.prepare(store.lanes()).await?;
-        Ok(store)
+        Ok(Self { real, blank, exists: exists.into(), first_zone, clock, changes, watching: Once::new() })
     }
 
     /// Makes the store if it is not there yet.

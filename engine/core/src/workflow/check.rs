@@ -20,6 +20,8 @@ pub struct Checked {
     pub source: Source,
     pub warnings: Findings,
     pub id_span: Span,
+    /// The workflow that its own `alert` names.
+    pub alerted: Option<Spanned<String>>,
     /// The triggers that have no slot ahead, and where each stands.
     pub ended: Vec<Spanned<String>>,
     pub attached: Vec<Attachment>,
@@ -98,7 +100,9 @@ pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -
         return Err(Report::new(&source, findings));
     }
     let attached = context.attached.into_inner();
-    Ok(Checked { workflow, source, warnings: findings, id_span: draft.id.span, ended, attached })
+    let alert = draft.alert.filter(|alert| !alert.value.is_off());
+    let alerted = alert.map(|alert| Spanned::new(alert.value.workflow, alert.span));
+    Ok(Checked { workflow, source, warnings: findings, id_span: draft.id.span, alerted, ended, attached })
 }
 
 /// Ids and tenants go into command lines, URLs and logs as they are.

@@ -77,7 +77,8 @@ async fn perform(options: Options, command: Command, clock: Clock) -> Done {
         _ => true,
     };
     let engine = Engine::open(needs_store.then_some(&*options.store), registry, clock).await?;
-    let session = Session { engine, output: Output { as_json: options.json, is_quiet: options.quiet } };
+    let session =
+        Session { engine, store: options.store, output: Output { as_json: options.json, is_quiet: options.quiet } };
     let workflow = command.workflow().map(String::from);
     match session.perform(command).await {
         Err(Failure::Engine(Error::Missing(said))) => Err(Error::Missing(session.explain(said, workflow).await).into()),

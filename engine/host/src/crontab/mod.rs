@@ -1,10 +1,15 @@
 //! Reads a crontab as Vixie cron does, and gives a workflow file for each entry.
 
+mod command;
+mod name;
 mod workflow;
 
 use std::collections::{HashMap, HashSet};
+use std::iter::Peekable;
 
 use downbeat_core::source::{Findings, Span};
+
+use command::Command;
 
 /// Whoever imports, as whom the workflows are taken to run.
 pub struct Account {
@@ -27,8 +32,7 @@ struct Entry<'a> {
     schedule: String,
     /// If it is not the importer.
     other_user: Option<&'a str>,
-    command: String,
-    stdin: Option<String>,
+    command: Command,
     home: Option<&'a str>,
 }
 
@@ -46,10 +50,9 @@ const CRONS_OWN: [(&str, &str); 5] = [
 
 pub fn read(text: &str, has_users: bool, account: &Account, findings: &mut Findings) -> Vec<Job> {
     let (mut jobs, mut comments, mut variables) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut at, mut ids, mut namesakes) = (0, HashSet::new(), HashMap::new());
-    for whole in text.split('\n') {
-        let (line, span) = (whole.trim_start(), Span::new(at, at + whole.len()));
-        at += whole.len() + 1;
+    let (mut ids, mut namesakes) = (HashSet::new(), HashMap::new());
+    let mut lines = lines(text).peekable();
+    while let Some((line, span)) = lines.next() {
         if let Some(comment) = line.strip_prefix('#').map(|it| it.trim_matches(|c: char| c == '#' || c.is_whitespace()))
         {
             // A header, or an entry that is switched off, says nothing of the next one.
@@ -60,7 +63,11 @@ pub fn read(text: &str, has_users: bool, account: &Account, findings: &mut Findi
             }
             continue;
         }
-        if let Some((name, value)) = assignment(line) {
+        if take_continuation(line, &mut lines) {
+            findings
+                .error(span, "not imported: this line ends in `\\`, but cron joins no lines")
+                .help("write it on one line; cron ran only the part before the `\\`, so see that the whole is wanted");
+        } else if let Some((name, value)) = assignment(line) {
             match CRONS_OWN.iter().find(|(own, _)| *own == name) {
                 Some((_, help)) => findings.warning(span, format!("`{name}` is not carried over")).help(*help),
                 None if variables.len() == MOST_VARIABLES => {
@@ -81,11 +88,15 @@ pub fn read(text: &str, has_users: bool, account: &Account, findings: &mut Findi
                     .warning(span, format!("this runs as `{user}`, but a workflow runs as the engine's user"))
                     .help(help);
             }
-            let (home, (command, stdin)) =
-                (account.home.as_deref().filter(|_| other_user.is_none()), split_input(command));
-            let entry =
-                Entry { line, comments: &comments, variables: &variables, schedule, other_user, command, stdin, home };
-            let name = workflow::name(&entry.command);
+            let home = account.home.as_deref().filter(|_| other_user.is_none());
+            let command = Command::read(command);
+            if command.is_cut_short {
+                findings
+                    .warning(span, format!("cron ends the command at its first `%`, so it runs `{}`", command.text))
+                    .help("it is imported as cron runs it; for a percent sign, write `\\%` and import it again");
+            }
+            let entry = Entry { line, comments: &comments, variables: &variables, schedule, other_user, command, home };
+            let name = name::of(&entry.command.text);
             let count: &mut u32 = namesakes.entry(name.clone()).or_default();
             let numbered = std::iter::repeat_with(|| {
                 *count += 1;
@@ -99,10 +110,40 @@ pub fn read(text: &str, has_users: bool, account: &Account, findings: &mut Findi
     jobs
 }
 
-fn is_no_label(comment: &str) -> bool {
-    let words: Vec<_> = comment.split_whitespace().take(5).collect();
+/// Each line without its indentation, and where it stands.
+fn lines(text: &str) -> impl Iterator<Item = (&str, Span)> {
+    let mut start = 0;
+    text.split('\n').map(move |line| {
+        let span = Span::new(start, start + line.len());
+        start = span.end + 1;
+        (line.trim_start(), span)
+    })
+}
+
+/// Whether the line is only the first part of what its author wrote. The other parts are then taken from `lines`.
+fn take_continuation<'a>(line: &'a str, lines: &mut Peekable<impl Iterator<Item = (&'a str, Span)>>) -> bool {
+    let ends_in_backslash = |line: &str| (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
+    let goes_on = |(next, _): &(&str, Span)| !next.is_empty() && !next.starts_with('#') && !begins_with_schedule(next);
+    // With nothing after it, a backslash can end a variable's value, or escape a last space.
+    let mut is_partial = ends_in_backslash(line) && assignment(line).is_none();
+    let mut last = line;
+    while ends_in_backslash(last.trim_end())
+        && let Some((next, _)) = lines.next_if(goes_on)
+    {
+        is_partial = true;
+        last = next;
+    }
+    is_partial
+}
+
+fn begins_with_schedule(line: &str) -> bool {
+    let words: Vec<_> = line.split_whitespace().take(5).collect();
     let is_field = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || "*/,-|".contains(c));
-    words.starts_with(&["m", "h"]) || comment.starts_with('@') || (words.len() == 5 && words[..2].iter().all(is_field))
+    line.starts_with('@') || (words.len() == 5 && words[..2].iter().all(is_field))
+}
+
+fn is_no_label(comment: &str) -> bool {
+    comment.split_whitespace().take(2).eq(["m", "h"]) || begins_with_schedule(comment)
 }
 
 /// Quotes around the value keep its spaces. Nothing in it is expanded.
@@ -158,26 +199,4 @@ fn fields<'a>(
         return Some((schedule, user, rest));
     }
     None
-}
-
-/// The first `%` ends the command. The rest is its input, in which each `%` ends a line. `\%` is a percent sign.
-fn split_input(text: &str) -> (String, Option<String>) {
-    let (mut parts, mut marks) = (vec![String::new()], text.chars());
-    while let Some(mark) = marks.next() {
-        let last = parts.len() - 1;
-        match mark {
-            '%' => parts.push(String::new()),
-            '\\' => match marks.next() {
-                Some('%') => parts[last].push('%'),
-                other => parts[last].extend(['\\'].into_iter().chain(other)),
-            },
-            _ => parts[last].push(mark),
-        }
-    }
-    // A space after a backslash is part of the last word.
-    if !parts[0].trim_end().ends_with('\\') {
-        parts[0] = parts[0].trim_end().into();
-    }
-    let input = Some(parts[1..].join("\n")).filter(|input| !input.is_empty());
-    (parts.swap_remove(0), input.map(|input| if input.ends_with('\n') { input } else { input + "\n" }))
 }

@@ -7,61 +7,6 @@ use downbeat_core::workflow::yaml_text;
 
 use super::Entry;
 
-/// They only run what follows them, so they make a poor name.
-const WRAPPERS: &[&str] = &[
-    "!",
-    "do",
-    "else",
-    "if",
-    "then",
-    "bash",
-    "chronic",
-    "command",
-    "env",
-    "exec",
-    "flock",
-    "ionice",
-    "java",
-    "nice",
-    "node",
-    "nohup",
-    "perl",
-    "php",
-    "python",
-    "python3",
-    "ruby",
-    "run-parts",
-    "sh",
-    "sudo",
-    "time",
-    "timeout",
-    "{",
-];
-/// They prepare for the command after them.
-const PRELUDES: &[&str] = &[".", "[", "[[", "for", "cd", "export", "sleep", "source", "test"];
-
-/// After the program that does the work.
-pub fn name(command: &str) -> String {
-    let base =
-        |word: &str| word.trim_matches(['"', '\'', '(', ')']).rsplit('/').next().unwrap_or_default().to_lowercase();
-    let program = |part: &str| {
-        let words =
-            part.split_whitespace().filter(|word| !word.contains('=') && !word.starts_with(['-', '>'])).map(base);
-        let is_noise = |word: &String| {
-            word.is_empty() || word.ends_with(".lock") || word.starts_with(|c: char| c.is_ascii_digit())
-        };
-        { words }.find(|word| !WRAPPERS.contains(&word.as_str()) && !is_noise(word))
-    };
-    let program = command.split([';', '&', '|']).filter_map(program).find(|word| !PRELUDES.contains(&word.as_str()));
-    let program = program.unwrap_or_default();
-    let stem =
-        [".sh", ".py", ".php", ".pl", ".rb", ".js", ".jar"].iter().find_map(|ending| program.strip_suffix(ending));
-    let words =
-        stem.unwrap_or(&program).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
-    let name: String = words.collect::<Vec<_>>().join("-").chars().take(60).collect();
-    if name.is_empty() { "job".into() } else { name }
-}
-
 /// As a template that gives the text itself.
 fn literal(text: &str) -> String {
     let mut template = String::new();
@@ -102,13 +47,13 @@ pub fn write(id: &str, entry: &Entry<'_>) -> String {
     line(4, "type", "command");
     line(4, "config", "");
     match variable("SHELL").filter(|shell| !["", "/bin/sh"].contains(shell)) {
-        Some(shell) => line(6, "args", &format!("[{}, '-c', {}]", literal(shell), literal(&entry.command))),
-        None => line(6, "run", &yaml_text(&entry.command)),
+        Some(shell) => line(6, "args", &format!("[{}, '-c', {}]", literal(shell), literal(&entry.command.text))),
+        None => line(6, "run", &yaml_text(&entry.command.text)),
     }
     if let Some(home) = variable("HOME").or(entry.home) {
         line(6, "cwd", &literal(home));
     }
-    if let Some(input) = &entry.stdin {
+    if let Some(input) = &entry.command.stdin {
         line(6, "stdin", &literal(input));
     }
     for (number, (name, value)) in entry.variables.iter().filter(|(name, _)| *name != "CRON_TZ").enumerate() {

@@ -65,7 +65,7 @@ pub async fn source_page(State(app): State<App>, visitor: Visitor, Path(id): Pat
     let (engine, (workflow, mut values)) = (&visitor.engine, visitor.about(&app, &id, json!({})).await?);
     let text = engine.export(&id, Some(workflow.version)).await?;
     if engine.caller().may(Right::Administer) {
-        let checked = engine.check([Ok(engine.source(&id, &text, None).await?)], None).await?.remove(0);
+        let checked = engine.check_for_site([Ok(engine.source(&id, &text, None).await?)], None).await?.remove(0);
         let report = checked.map_or_else(|errors| errors, |file| Report::new(&file.source, file.warnings));
         values["findings"] = located(&report, &text).into();
     }

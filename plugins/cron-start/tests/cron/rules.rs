@@ -69,7 +69,7 @@ fn two_restricted_day_fields_get_a_warning() {
     for setup in [in_paris("0 9 1 * 1"), in_paris("0 9 */2 * 1"), in_paris("0 9 1-31 * 1"), woml("0 9 1 * 1")] {
         assert!(warnings(setup).concat().contains("matches either"));
     }
-    for setup in [in_paris("0 9 ? * 1"), in_paris("0 9 1 * *"), woml("0 9 1-31 * 1")] {
+    for setup in [in_paris("0 9 ? * MON"), in_paris("0 9 1 * *"), woml("0 9 1-31 * 1")] {
         assert_eq!(warnings(setup), [""; 0]);
     }
 }

@@ -76,6 +76,22 @@ fn the_summary_is_the_expression_with_single_spaces() {
 }
 
 #[test]
+fn a_numbered_weekday_beside_a_question_mark_is_warned_of() {
+    let warnings = |cron: &str| in_paris(cron).parse().unwrap().warnings().unwrap();
+    for (days, here, in_quartz) in
+        [("2-6", "TUE-SAT", "MON-FRI"), ("6L", "SATL", "FRIL"), ("2#1,7", "TUE#1,SUN", "MON#1,SAT")]
+    {
+        let message = &warnings(&format!("0 15 ? * {days}"))[0].message;
+        assert!(message.contains(&format!("`{here}` here, and `{in_quartz}` in Quartz")), "{message}");
+        assert_eq!(warnings(&format!("0 15 ? * {in_quartz}")), []);
+    }
+    // Quartz has no day 0.
+    for cron in ["0 15 * * 2-6", "0 15 ? * */2", "0 15 ? * 0-4", "0 15 1 * ?", "@weekly"] {
+        assert_eq!(warnings(cron), [], "{cron}");
+    }
+}
+
+#[test]
 fn a_refusal_says_how_to_mend_it() {
     for (cron, words) in [
         ("", "`cron: '0 9 * * 1'`"),

@@ -1,4 +1,4 @@
-use downbeat_plugin_api::chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
+use downbeat_plugin_api::chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 use downbeat_plugin_api::testing::{Error, Setup, Tz, built_library};
 use downbeat_rrule_start as _;
 use proptest::prelude::*;
@@ -43,6 +43,44 @@ fn the_usual_business_rules_hold_years_after_their_first_date() {
     );
     let other_tuesday = rule("2017-01-03 09:00", "rrule:freq=weekly; interval=2; byday=tu;");
     assert_eq!(slots(other_tuesday, "2027-01-01T00:00:00Z", 2), ["2027-01-05T09:00+01:00", "2027-01-19T09:00+01:00"]);
+}
+
+/// The 28 years from 2027 have every kind of year before and after every other that it can meet.
+#[test]
+fn a_week_at_a_years_edge_has_the_days_that_iso_8601_gives_it() {
+    let first = NaiveDate::from_ymd_opt(2027, 1, 1).unwrap();
+    let weeks_in = |year| NaiveDate::from_ymd_opt(year, 12, 28).unwrap().iso_week().week().cast_signed();
+    for number in [1, 2, 52, 53, -1, -2, -52, -53] {
+        let is_in_week = |day: &NaiveDate| {
+            let week = day.iso_week().week().cast_signed();
+            number == week || number == week - weeks_in(day.iso_week().year()) - 1
+        };
+        let wanted: Vec<_> = first.iter_days().take_while(|day| day.year() < 2056).filter(is_in_week).collect();
+        let schedule = rule("2027-01-01", &format!("FREQ=YEARLY;BYWEEKNO={number}")).zone(Tz::UTC).parse().unwrap();
+        let slots = schedule.slots(DateTime::UNIX_EPOCH, wanted.len()).unwrap();
+        assert_eq!(slots.iter().map(DateTime::date_naive).collect::<Vec<_>>(), wanted, "week {number}");
+    }
+}
+
+#[test]
+fn week_numbers_combine_with_the_other_parts() {
+    for (parts, wanted) in [
+        ("BYWEEKNO=52;BYDAY=SA", &["2039-01-01", "2039-12-31", "2040-12-29"][..]),
+        ("BYWEEKNO=52;BYSETPOS=1", &["2038-12-27", "2039-01-01", "2040-01-01"]),
+        ("BYWEEKNO=52;BYYEARDAY=1,-1;COUNT=2", &["2038-12-31", "2039-01-01"]),
+        ("BYWEEKNO=1;BYDAY=SU;WKST=SU;INTERVAL=2", &["2040-01-01", "2040-12-30", "2044-01-03"]),
+    ] {
+        let slots = slots(rule("2038-06-01T09:00", &format!("FREQ=YEARLY;{parts}")), "2027-01-01T00:00:00Z", 3);
+        assert_eq!(slots.iter().map(|slot| &slot[..10]).collect::<Vec<_>>(), wanted, "{parts}");
+    }
+}
+
+#[test]
+fn a_week_number_with_no_day_is_warned_of() {
+    let warnings = |text| rule("2027-03-08T09:00", text).parse().unwrap().warnings().unwrap();
+    assert!(warnings("FREQ=YEARLY;BYWEEKNO=10")[0].message.contains("all seven days"));
+    assert_eq!(warnings("FREQ=YEARLY;BYWEEKNO=10;BYDAY=MO"), []);
+    assert_eq!(warnings("FREQ=YEARLY"), []);
 }
 
 #[test]

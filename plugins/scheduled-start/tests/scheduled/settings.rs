@@ -21,6 +21,8 @@ fn the_summary_is_in_iso_notation_however_it_was_typed() {
         ("2026-11-09T09:00", "P1W", "R/2026-11-09T09:00/P1W"),
         ("2026-11-09 9:00:00", "p1d t12h", "R/2026-11-09T09:00/P1DT12H"),
         ("2026-11-09", "P1M", "R/2026-11-09/P1M"),
+        ("2026-11-09", "1 month", "R/2026-11-09/P1M"),
+        ("2026-11-09", "1d12h", "R/2026-11-09/P1DT12H"),
         ("2026-12-01T08:00", "", "2026-12-01T08:00"),
         ("2026/12/1  08:00:30", "", "2026-12-01T08:00:30"),
         ("2026-12-01t08:00:00.250000z", "", "2026-12-01T08:00:00.250Z"),
@@ -36,6 +38,9 @@ fn the_summary_is_in_iso_notation_however_it_was_typed() {
 fn spellings_of_one_schedule_have_one_identity() {
     let of = |first, repeat| identity(in_paris(first, repeat));
     assert_eq!(of("2026-11-09", "P1W"), of("2026-11-09 00:00:00", "p7d"));
+    for (short, iso) in [("1d", "P1D"), ("24h", "PT24H"), ("2w", "P14D"), ("1y 6mo", "P18M"), ("5m", "P0.0DT5.0M0S")] {
+        assert_eq!(of("2026-11-09", short), of("2026-11-09", iso), "{short}");
+    }
     assert_eq!(of("2026-11-09", "P1Y"), of("2026-11-09", "P12M"));
     assert_eq!(of("2026-11-09", "PT1.5S"), of("2026-11-09", "P0DT0M1,500S"));
     assert_eq!(of("2026-11-09", "PT1H"), identity(in_paris("2026-11-09", "PT60M").set("on_gap", "shift")));
@@ -82,7 +87,8 @@ fn a_refused_first_says_how_to_mend_it() {
 fn a_refused_repeat_says_how_to_mend_it() {
     for (repeat, words) in [
         ("weekly", "`P1W`"),
-        ("5m", "`PT15M`"),
+        ("5", "`PT15M`"),
+        ("1M", "minutes or months"),
         ("P", "not a duration"),
         ("P1DT", "not a duration"),
         ("P1D1M", "not a duration"),

@@ -2,6 +2,7 @@
 
 mod holidays;
 mod shared;
+mod warnings;
 mod working_days;
 
 use std::sync::Arc;
@@ -161,7 +162,9 @@ fn check_scheduled(
     }
     let start = &mut trigger.start;
     let zone = shared::read(start, given, context, findings);
+    warnings::dropped_backlog(start, &fields, findings);
     let Some(values) = read_own(start, declared, &fields, findings) else { return true };
+    warnings::position_among_days_off(start, &fields, findings);
 
     let parsed = plugin.start_type.parse(&values, &zone, context.now.0);
     let fault = match parsed.and_then(|schedule| Ok((schedule.describe()?, schedule))) {
@@ -171,7 +174,12 @@ fn check_scheduled(
             let colon = if summary.is_empty() { "" } else { ": " };
             trigger.text = format!("Start ({}{colon}{summary})", start.kind);
             trigger.words = description.words.map(|words| words + &shared::in_words(start));
-            let ask = |it: Schedule| Ok((it.next(context.now)?, it.doubled_by_gap(context.now)?));
+            let ask = |schedule: Schedule| {
+                if start.timezone.is_some() {
+                    warnings::overridden_zone(&schedule, &zone, context.now, declared, &fields, findings)?;
+                }
+                Ok((schedule.next(context.now)?, schedule.doubled_by_gap(context.now)?))
+            };
             match Schedule::layered(schedule, plugin, start).and_then(ask) {
                 Ok((next_slot, doubled)) => {
                     if let Some((moved, usual)) = doubled {

@@ -9,7 +9,7 @@ use crate::schedule::Otherwise;
 use crate::source::{Findings, Setting};
 use crate::time::{Millis, Time};
 use crate::workflow::check::{Context, check_variable_name};
-use crate::zones::Zones;
+use crate::zones::{self, Zones};
 
 pub const NAMES: [&str; 10] =
     ["timezone", "slot_variable", "unique", "on_missed", "grace", "overlap", "jitter", "from", "until", "working_days"];
@@ -32,8 +32,16 @@ pub fn read<'a>(
 ) -> Zone {
     let named = given("timezone").and_then(|setting| setting.spanned(findings));
     let own_zone = named.as_ref().and_then(|name| context.registry.zones.get(&name.value));
-    if let Some(name) = named.filter(|_| own_zone.is_none()) {
-        findings.error(name.span, format!("unknown timezone `{}`", name.value)).help(Zones::hint(&name.value));
+    match (named, &own_zone) {
+        (Some(name), None) => {
+            findings.error(name.span, format!("unknown timezone `{}`", name.value)).help(Zones::hint(&name.value));
+        }
+        (Some(name), Some(zone)) => {
+            if let Some(caution) = zones::caution(zone.name()) {
+                findings.warning(name.span, caution.message).help(caution.help);
+            }
+        }
+        (None, _) => {}
     }
     start.timezone = own_zone.as_ref().map(|zone| zone.name().into());
     let zone = own_zone.unwrap_or_else(|| context.site_zone.clone());

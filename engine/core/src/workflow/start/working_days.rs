@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chrono::{NaiveDate, Weekday};
+use chrono::{Datelike, NaiveDate, Weekday};
 use downbeat_plugin_api::{Field, Zone};
 use serde_json::json;
 
@@ -16,6 +16,8 @@ use crate::workflow::check::Context;
 const OTHERWISE: [(&str, Otherwise); 3] =
     [("skip", Otherwise::Skip), ("next", Otherwise::Next), ("previous", Otherwise::Previous)];
 const MONDAY_TO_FRIDAY: u8 = 0b001_1111;
+/// No country has nearly this many public holidays in a year.
+const SUSPECT_DAYS_A_YEAR: Day = 90;
 
 pub fn fields() -> [Field; 4] {
     [
@@ -126,6 +128,12 @@ fn holidays(
         findings.warning(span, message).help("export the calendar with public holidays only");
     }
     let today = day_of(context.now.on(zone).local().date_naive());
+    let mut years_ahead = holidays.days_by_year.range(date_of(today).year()..);
+    if let Some((year, count)) = years_ahead.find(|(_, count)| **count >= SUSPECT_DAYS_A_YEAR) {
+        findings
+            .warning(span, format!("`{name}` makes days off of {count} days of {year}"))
+            .help("it may hold every region's holidays, or the schools'; export only those on which you do not work");
+    }
     if holidays.last_known() < Some(today) {
         let but = if holidays.repeats_for_good { ", repeats apart," } else { "" };
         let last = holidays.last_dated.map(|last| format!("its last day{but} is {}", date_of(last)));

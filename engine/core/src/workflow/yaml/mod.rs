@@ -8,10 +8,12 @@ mod slips;
 pub use edit::{StartNode, yaml_text};
 pub(super) use parse::parse;
 
+use std::path::Path;
+
 use super::check::check_variable_name;
 use super::{Alert, Data, Draft, Format};
 use crate::registry::Registry;
-use crate::source::{Findings, Setting, Shape, Source, Span, Spanned};
+use crate::source::{Findings, Setting, Shape, Source, Span, Spanned, Tree, nearest};
 
 const KEYS: [&str; 13] = [
     "id",
@@ -29,7 +31,19 @@ const KEYS: [&str; 13] = [
     "flows",
 ];
 
+/// A key that begins so is the author's own, for anchors or for other programs.
+pub(super) const EXTENSION_PREFIX: &str = "x-";
+
 pub struct Yaml;
+
+impl Yaml {
+    /// What to say of a file that is no workflow, if it is of the kind that steps write.
+    pub fn advice_on_data(file: &Path) -> Option<&'static str> {
+        let advice = "each `.json` file in a folder of workflows is read as one, and steps run in that folder; if this \
+                      is data, keep it in another folder, or in a hidden one such as `.data`";
+        file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")).then_some(advice)
+    }
+}
 
 impl Format for Yaml {
     fn name(&self) -> &'static str {
@@ -41,8 +55,17 @@ impl Format for Yaml {
     }
 
     fn read(&self, source: &Source, registry: &Registry, findings: &mut Findings) -> Option<Draft> {
-        let tree = parse(&source.text, findings)?;
-        if !matches!(tree.shape, Shape::Map(_)) {
+        let mut tree = parse(&source.text, findings)?;
+        if let Some(advice) = Self::advice_on_data(&source.name)
+            && source.is_file
+            && !has_nodes(&tree)
+        {
+            findings.error(Span::at(0), "this is not a workflow: it has no `nodes`").help(advice);
+            return None;
+        }
+        if let Shape::Map(entries) = &mut tree.shape {
+            entries.retain(|(key, _)| !key.value.starts_with(EXTENSION_PREFIX));
+        } else {
             let message = if tree.shape == Shape::Null { "the file is empty" } else { "this is not a workflow" };
             findings.error(Span::at(0), message).help("the smallest workflow is `nodes: {n_start: {type: start}}`");
             return None;
@@ -76,11 +99,20 @@ impl Format for Yaml {
     }
 }
 
+/// Also if the key is mistyped.
+fn has_nodes(tree: &Tree) -> bool {
+    let Shape::Map(entries) = &tree.shape else { return false };
+    entries.iter().any(|(key, _)| nearest(&key.value, ["nodes"]).is_some())
+}
+
 /// Help for a key that other schedulers have at the top of a file.
 fn misplaced(key: &str) -> Option<String> {
     Some(match key {
         "name" | "title" => "did you mean `label`?".into(),
         "steps" | "tasks" | "jobs" => "did you mean `nodes`?".into(),
+        "anchors" | "common" | "defaults" | "definitions" | "templates" => {
+            format!("a key that only holds anchors begins with `{EXTENSION_PREFIX}`: `{EXTENSION_PREFIX}{key}`")
+        }
         "timezone" => "write it in the start node's `config`, or for the site, run `downbeat config timezone`".into(),
         "schedule" | "cron" | "on" | "triggers" => {
             "a schedule is a node, such as `n_start: {type: cron_start, config: {cron: '0 9 * * 1'}}`".into()
@@ -91,6 +123,9 @@ fn misplaced(key: &str) -> Option<String> {
 
 fn named_values(mapping: Option<Setting<'_>>, constants: &Data, findings: &mut Findings) -> Data {
     let entries = mapping.map(|mapping| mapping.entries(findings)).unwrap_or_default();
-    entries.iter().for_each(|entry| check_variable_name(entry.name, entry.key, constants, findings));
+    for entry in &entries {
+        check_variable_name(entry.name, entry.key, constants, findings);
+        entry.tree.warn_of_odd_numbers(findings);
+    }
     entries.iter().map(|entry| (entry.name.into(), entry.tree.to_json())).collect()
 }

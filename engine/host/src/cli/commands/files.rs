@@ -14,12 +14,17 @@ use crate::cli::{Done, Failure};
 
 impl Session {
     /// Prints every error and warning. Gives the files that passed, and all that was found.
-    async fn read_files(&self, paths: &[PathBuf], warn: fn(&Checked) -> Findings) -> Done<(Vec<Checked>, Vec<Report>)> {
+    async fn read_files(
+        &self,
+        paths: &[PathBuf],
+        unopened_store: Option<&Path>,
+        warn: fn(&Checked) -> Findings,
+    ) -> Done<(Vec<Checked>, Vec<Report>)> {
         let named = crate::files::all(paths, self.engine.registry());
         let bar = self.output.progress("checking", named.len());
         let sources = named.into_iter().inspect(move |_| bar.inc(1)).map(|file| Source::read(&file?));
         let (mut files, mut reports) = (Vec::new(), Vec::new());
-        for checked in self.engine.check(sources, None).await? {
+        for checked in self.engine.check_for_site(sources, unopened_store).await? {
             match checked {
                 Ok(file) => {
                     reports.extend(report(&file, warn(&file)));
@@ -41,7 +46,7 @@ impl Session {
     }
 
     pub async fn check(&self, paths: &[PathBuf]) -> Done {
-        let (files, reports) = self.read_files(paths, warnings_and_ended).await?;
+        let (files, reports) = self.read_files(paths, Some(&self.store), warnings_and_ended).await?;
         let broken = reports.iter().filter(|report| report.has_errors()).count();
         let findings: Vec<_> = reports.iter().flat_map(Report::located).collect();
         let ids: Vec<_> = files.iter().map(|file| &file.workflow.id).collect();
@@ -53,7 +58,7 @@ impl Session {
     }
 
     pub async fn apply(&self, paths: &[PathBuf], allow_past: bool) -> Done {
-        let (files, reports) = self.read_files(paths, warnings).await?;
+        let (files, reports) = self.read_files(paths, None, warnings).await?;
         if reports.iter().any(Report::has_errors) {
             return Err(Error::Invalid("nothing was saved".into()).into());
         }

@@ -25,6 +25,8 @@ use crate::{server, signals};
 pub struct Session {
     pub engine: Engine,
     pub output: Output,
+    /// Where the site's store is, also if this command did not open it.
+    pub store: std::path::PathBuf,
 }
 
 impl Session {

@@ -24,6 +24,11 @@ impl Session {
             Some(value) => self.engine.configure(&key, &value).await?,
             None => self.engine.settings().await?.get(&key)?,
         };
+        if key == "timezone"
+            && let Some(caution) = downbeat_core::zones::caution(&value)
+        {
+            tracing::warn!("{}; {}", caution.message, caution.help);
+        }
         Ok(self.output.answer(&serde_json::json!({key: value}), |_| format!("{}\n", one_line(&value)))?)
     }
 

@@ -1,0 +1,60 @@
+//! What cron does to an entry's command before the shell sees it.
+
+pub struct Command {
+    pub text: String,
+    pub stdin: Option<String>,
+    /// A `%` ends the text where its author cannot have meant to.
+    pub is_cut_short: bool,
+}
+
+impl Command {
+    /// The first `%` ends the command. The rest is its input, in which each `%` ends a line. `\%` is a percent sign.
+    pub fn read(written: &str) -> Self {
+        let (mut parts, mut marks) = (vec![String::new()], written.chars());
+        while let Some(mark) = marks.next() {
+            let last = parts.len() - 1;
+            match mark {
+                '%' => parts.push(String::new()),
+                '\\' => match marks.next() {
+                    Some('%') => parts[last].push('%'),
+                    other => parts[last].extend(['\\'].into_iter().chain(other)),
+                },
+                _ => parts[last].push(mark),
+            }
+        }
+        let mut text = parts.remove(0);
+        // A `+` is how the format of `date` begins.
+        let is_cut_short = !parts.is_empty() && (text.ends_with(" +") || leaves_something_open(&text));
+        // A space after a backslash is part of the last word.
+        if !text.trim_end().ends_with('\\') {
+            text.truncate(text.trim_end().len());
+        }
+        let input = Some(parts.join("\n")).filter(|input| !input.is_empty());
+        let stdin = input.map(|input| if input.ends_with('\n') { input } else { input + "\n" });
+        Self { text, stdin, is_cut_short }
+    }
+}
+
+/// Whether shell text ends inside quotes, backticks, brackets, `$(…)` or `${…}`.
+fn leaves_something_open(text: &str) -> bool {
+    let mut awaited = Vec::new();
+    let mut marks = text.chars();
+    let mut previous = ' ';
+    while let Some(mark) = marks.next() {
+        let innermost = awaited.last().copied();
+        let is_quoted = innermost == Some('"');
+        match mark {
+            _ if innermost == Some(mark) => _ = awaited.pop(),
+            _ if innermost == Some('\'') => {}
+            '\\' => _ = marks.next(),
+            '#' if innermost.is_none() && previous.is_whitespace() => break,
+            '"' | '`' => awaited.push(mark),
+            '\'' if !is_quoted => awaited.push(mark),
+            '(' if !is_quoted || previous == '$' => awaited.push(')'),
+            '{' if previous == '$' => awaited.push('}'),
+            _ => {}
+        }
+        previous = mark;
+    }
+    !awaited.is_empty()
+}
