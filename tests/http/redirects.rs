@@ -100,7 +100,8 @@ fn only_a_post_that_loses_its_body_unasked_is_warned_of() {
             let ended = site.expect(0, &["--json", "start", "w"]);
             let instance = serde_json::from_str(&ended.stdout).unwrap();
             for said in [text(&step(&instance, "work")["attempts"][0]["stderr"]), &ended.stderr] {
-                assert_eq!(said.contains("as a GET, without its body"), is_warned, "{status} {caller}\n{said}");
+                let says_so = said.contains("was redirected") && said.contains("as a GET, without its body");
+                assert_eq!(says_so, is_warned, "{status} {caller}\n{said}");
                 assert!(!said.contains("private"), "{said}");
             }
             let arrived = server.requests().pop().unwrap();

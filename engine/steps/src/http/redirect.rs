@@ -49,7 +49,7 @@ impl Redirect {
         let from = request.url().origin().ascii_serialization();
         let to = self.target.origin().ascii_serialization();
         Some(format!(
-            "POST {from} answered {}, so it went on to {to} as a GET, without its body; \
+            "POST {from} answered {}, so it was redirected to {to} as a GET, without its body; \
              if the address has moved, use the new one",
             self.status
         ))
