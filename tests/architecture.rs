@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::site::{Site, column, project, text};
+use crate::harness::site::{Site, column, project, text};
 
 fn cargo(args: &str) -> String {
     let output = Command::new(env!("CARGO")).current_dir(project()).args(args.split(' ')).output().unwrap();

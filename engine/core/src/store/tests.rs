@@ -1,6 +1,6 @@
 //! What every database must do. Each check runs on each, with two stores open as two processes would have them.
 
-#[path = "../../../../tests/postgres/cluster.rs"]
+#[path = "../../../../tests/harness/postgres/cluster.rs"]
 mod cluster;
 
 use std::ops::ControlFlow;

@@ -1,0 +1,135 @@
+//! `import crontab`: the files are run, and must do what cron would have.
+
+#![cfg(feature = "cron")]
+
+use serde_json::json;
+
+use crate::harness::site::{Site, assert_says, column};
+
+const CRONTAB: &str = r#"# m h  dom mon dow   command
+CRON_TZ=Europe/Paris
+GREETING = " {{ hello }} $HOME "
+MAILTO=ops
+
+# Nightly: the "greeting"
+30 2 * * *	printf '\%s|' "$GREETING" '{{.Name}}' > greeted; cat >> greeted%one%two \% off
+#0 0 * * * switched off
+SHELL=/bin/bash
+*/90 9 */2 * mon cd /tmp && nice /usr/bin/printf "{#}$BASH" > "$OLDPWD/shell"
+@reboot start-things
+@weekly printf again
+"#;
+
+#[test]
+fn each_entry_becomes_a_workflow_that_does_the_same_at_the_same_times() {
+    for crontab in [CRONTAB.to_owned(), format!("\u{feff}{}", CRONTAB.replace('\n', "\r\n"))] {
+        let site = Site::new();
+        site.write("home/tab", crontab);
+        let home = site.path("home").display().to_string();
+        let site = site.with_env("HOME", home);
+        let ended = site.expect(0, &["import", "crontab", "home/tab", "--out", "jobs"]);
+        assert_says(
+            &ended.stderr,
+            &["`MAILTO` is not carried over", "tab:4:", "`@reboot` is not carried over", "tab:11:"],
+        );
+        site.at("2027-03-27T12:00Z").ok(&["apply", "jobs"]);
+        let list = site.rows(&["list"]);
+        assert_eq!(column(&list, "id"), ["printf", "printf-2", "printf-3"]);
+        assert_eq!([&list[0]["label"], &list[1]["label"]], [&json!("Nightly: the \"greeting\""), &json!(null)]);
+        // Cron starts a skipped time at the change, and wants both day fields when one begins with `*`.
+        assert_eq!(column(&list, "next_slot")[..2], ["2027-03-28T03:00:00+02:00", "2027-03-29T09:00:00+02:00"]);
+        ["printf", "printf-2"].iter().for_each(|id| drop(site.ok(&["start", id])));
+        assert_eq!(site.read("home/greeted"), " {{ hello }} $HOME |{{.Name}}|one\ntwo % off\n");
+        assert_eq!(site.read("home/shell"), "{#}/bin/bash");
+    }
+}
+
+#[test]
+fn what_cannot_carry_over_is_reported_by_line_and_the_rest_is_written() {
+    let site = Site::new();
+    let reboots = "@reboot root true\n".repeat(60);
+    site.write("tab", format!("0 1 * * * postgres vacuumdb --all\n0 25 * * * root late\nnonsense\n{reboots}"));
+    let answer = site.json_with(1, &["import", "crontab", "tab", "--system"]);
+    let lines: std::collections::BTreeSet<_> =
+        answer["findings"].as_array().unwrap().iter().map(|it| it["line"].as_u64()).collect();
+    assert_eq!(lines.len(), 63);
+    assert_says(
+        &answer["findings"].to_string(),
+        &["runs as `postgres`", "`25` is not a valid hour", "neither an entry"],
+    );
+    assert_eq!(answer["workflows"], json!([{"line": 1, "id": "vacuumdb", "file": "./vacuumdb.yaml"}]));
+    assert_says(&site.read("vacuumdb.yaml"), &["enabled: false"]);
+
+    site.write("vacuumdb.yaml", "edited");
+    assert_says(&site.refused(&["import", "crontab", "tab", "--system"]), &["already there"]);
+    assert_eq!(site.read("vacuumdb.yaml"), "edited");
+}
+
+#[test]
+fn flags_a_sixth_field_and_shell_keywords_do_not_end_up_in_a_job() {
+    let site = Site::new();
+    site.write(
+        "tab",
+        "0 1 * * * -n echo hi\n* * * * * * echo six\n0 2 * * * if [ -x /bin/tidy ]; then /bin/tidy; fi\n",
+    );
+    let answer = site.json_with(1, &["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), ["echo", "tidy"]);
+    assert_says(&answer["findings"].to_string(), &["`-n` is not carried over", "a sixth time field"]);
+    assert_says(&site.read("echo.yaml"), &["run: 'echo hi'"]);
+}
+
+#[test]
+fn no_part_of_a_continued_line_is_imported() {
+    let site = Site::new();
+    let lines = [
+        r"*/10 * * * * first && \",
+        r"  MODE=fast second && \ ",
+        r"  third",
+        r"PATH=/bin:\",
+        r"  /usr/bin",
+        r"0 1 * * * alone \",
+        r"0 2 * * * whole \\",
+    ];
+    site.write("tab", lines.join("\n"));
+    let answer = site.json_with(1, &["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), ["whole"]);
+    assert!(!site.read("whole.yaml").contains("env"));
+    let findings = answer["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 4, 6]);
+    assert!(column(findings, "message").iter().all(|message| message.contains("cron joins no lines")));
+}
+
+#[test]
+fn a_percent_sign_that_cuts_a_command_short_is_warned_of() {
+    let cut = [
+        r#"tar cf "copy-$(date +%F).tar" data"#,
+        "cp db db.`date -u '+%s'`",
+        "echo ${FILE%.log}",
+        "printf '%s' x",
+        "date +%F >> log",
+    ];
+    let meant = [r#"mail -s "it's $(date +\%F)" ops%Hello,%all is well"#, r"cat \( # it's%text", "echo 'open"];
+    let site = Site::new();
+    site.write("tab", cut.iter().chain(&meant).map(|command| format!("@daily {command}\n")).collect::<String>());
+    let answer = site.json(&["import", "crontab", "tab"]);
+    let findings = answer["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
+    assert_says(column(findings, "message")[0], &[r#"so it runs `tar cf "copy-$(date +`"#]);
+}
+
+#[test]
+fn an_entry_is_named_after_its_program_and_not_a_wrappers_own_words() {
+    let named = [
+        ("flock -n locks/l php artisan schedule:run", "artisan"),
+        ("/usr/bin/flock -w 5 /tmp/sync -c 'rsync -a a b'", "rsync"),
+        ("sudo -u www-data php8.2 -c /etc/php.ini cron.php", "cron"),
+        ("timeout -s KILL 1h nice -n 10 python3.11 report.py", "report"),
+        ("su - postgres -c vacuumdb", "vacuumdb"),
+        ("runuser -u ops -- env -u HOME tidy", "tidy"),
+        ("(flock -n 9 || exit 1; backup) 9>/tmp/l", "backup"),
+    ];
+    let site = Site::new();
+    site.write("tab", named.map(|(command, _)| format!("@daily {command}\n")).concat());
+    let answer = site.json(&["import", "crontab", "tab"]);
+    assert_eq!(column(answer["workflows"].as_array().unwrap(), "id"), named.map(|(_, id)| id));
+}

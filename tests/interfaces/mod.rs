@@ -1,0 +1,14 @@
+//! What people and programs meet: files, the command line, the API, the pages and the manual.
+
+mod api;
+mod bad_input;
+mod browser;
+mod cli;
+mod crontab;
+mod docs;
+mod examples;
+mod pages;
+mod readme;
+mod schema;
+mod warnings;
+mod woml;

@@ -1,0 +1,197 @@
+//! The pages' guards and forms, without a browser.
+
+use reqwest::blocking::{RequestBuilder, Response};
+
+use crate::harness::served::Served;
+use crate::harness::site::{Site, assert_says, running, starting};
+
+struct Session<'a> {
+    served: &'a Served,
+    cookie: String,
+    csrf: String,
+}
+
+fn header<'a>(answer: &'a Response, name: &str) -> &'a str {
+    answer.headers()[name].to_str().unwrap()
+}
+
+fn sign_in(served: &Served, key: &str) -> RequestBuilder {
+    served.request("POST /sign-in").form(&[("key", key), ("next", "//elsewhere.test")])
+}
+
+impl<'a> Session<'a> {
+    fn of(served: &'a Served, key: &str) -> Self {
+        let answer = sign_in(served, key).send().unwrap();
+        let cookie = header(&answer, "set-cookie").split(';').next().unwrap().into();
+        let session = Self { served, cookie, csrf: String::new() };
+        let page = session.get("/").1;
+        Self { csrf: page.split("name=\"csrf\" value=\"").nth(1).unwrap().split('"').next().unwrap().into(), ..session }
+    }
+
+    fn send(&self, request: RequestBuilder) -> (u16, String) {
+        let answer = request.header("cookie", &self.cookie).send().unwrap();
+        (answer.status().as_u16(), answer.text().unwrap())
+    }
+
+    fn get(&self, path: &str) -> (u16, String) {
+        self.send(self.served.request(&format!("GET {path}")))
+    }
+
+    fn post(&self, path: &str, fields: &[(&str, &str)]) -> (u16, String) {
+        self.send(self.served.request(&format!("POST {path}")).form(&[fields, &[("csrf", &self.csrf)]].concat()))
+    }
+}
+
+#[test]
+fn the_first_visits_link_works_once_and_only_while_there_is_no_key() {
+    let follow = |served: &Served| {
+        served.process.wait_for_log("sign-in?token=");
+        let log = served.process.stderr();
+        served
+            .request(&format!("GET /sign-in?{}", log.split("sign-in?").nth(1).unwrap().lines().next().unwrap()))
+            .send()
+            .unwrap()
+    };
+    let served = Served::of(Site::new(), &[]);
+    let cookie = header(&follow(&served), "set-cookie").split(';').next().unwrap().into();
+    assert_eq!(follow(&served).status(), 401);
+    let session = Session { served: &served, cookie, csrf: String::new() };
+    assert_eq!(["operator", "admin"].map(|role| (served.key(role), session.get("/").0).1), [200, 303]);
+
+    let mut served = Served::of(Site::new(), &[]);
+    served.process.wait_for_log("sign-in?token=");
+    served.key("drain");
+    assert_eq!(follow(&served).status(), 401);
+    served.process.stop();
+    let mut again = Served::of(served.site, &[]);
+    again.process.stop();
+    assert!(!again.process.stderr().contains("token="));
+}
+
+#[test]
+fn a_session_is_guarded_and_ends_with_its_key() {
+    let served = Served::of(Site::new(), &[]);
+    served.site.apply("job.yaml", &starting("start", ""));
+    let key = served.key("admin");
+    let answer = sign_in(&served, &key).header("x-forwarded-proto", "https").send().unwrap();
+    assert_says(header(&answer, "set-cookie"), &["HttpOnly", "SameSite=Lax", "Secure"]);
+    assert_says(header(&answer, "content-security-policy"), &["default-src 'none'", "frame-ancestors 'none'"]);
+    assert_eq!(header(&answer, "location"), "/");
+    assert_eq!(sign_in(&served, &served.key("drain")).send().unwrap().status(), 403);
+    assert_eq!(sign_in(&served, &key).header("origin", "http://elsewhere.test").send().unwrap().status(), 403);
+
+    let (session, other) = (Session::of(&served, &key), Session::of(&served, &key));
+    let disable =
+        |csrf: &str| served.request("POST /workflows/job/change").form(&[("action", "disable"), ("csrf", csrf)]);
+    assert_eq!(["", &other.csrf].map(|csrf| session.send(disable(csrf)).0), [403, 403]);
+    assert_eq!(session.send(disable(&session.csrf).header("sec-fetch-site", "cross-site")).0, 403);
+    assert_eq!(session.get("/api/v1/workflows").0, 401);
+    assert_eq!(served.site.rows(&["list"])[0]["enabled"], true);
+    assert_eq!(session.send(disable(&session.csrf).header("origin", &served.url)).0, 303);
+    other.post("/sign-out", &[]);
+    assert_eq!((other.get("/").0, session.get("/").0), (303, 200));
+    served.site.ok(&["key", "revoke", &key]);
+    assert_eq!(session.get("/").0, 303);
+}
+
+#[test]
+fn every_page_shows_for_those_who_may_see_it() {
+    let site = Site::new();
+    let source = format!("tenant: acme\n{}  n_hold: {{type: wait}}\n", starting("interval_start", "every: 1h"));
+    site.at("2026-01-01T00:00Z").apply("job.yaml", &source);
+    site.drain_at("2026-01-01T05:00Z");
+    let served = Served::of(site.on_the_real_clock(), &["--external-drain"]);
+    let sessions = ["admin", "operator", "operator --tenant other"].map(|role| Session::of(&served, &served.key(role)));
+    for (paths, statuses) in [
+        ("/ /?search=none /timeline /timeline?span=30d /instances /instances?status=failed", [200, 200, 200]),
+        ("/status", [200, 200, 403]),
+        ("/new /workflows/job/settings /workflows/job/settings?type=scheduled_start", [200, 403, 403]),
+        ("/workflows/job /workflows/job/slots?time= /workflows/job/versions /workflows/job/source", [200, 200, 404]),
+        ("/workflows/job/start /workflows/job/backfill /instances/1 /instances?workflow=job", [200, 200, 404]),
+    ] {
+        for path in paths.split(' ') {
+            assert_eq!(sessions.each_ref().map(|session| session.get(path).0), statuses, "{path}");
+        }
+    }
+    assert_eq!(sessions[1].post("/workflows/job/source", &[("source", &source)]).0, 403);
+    assert_eq!(sessions[1].post("/status", &[("action", "pause")]).0, 403);
+    for path in ["/", "/timeline"] {
+        assert_eq!(sessions.each_ref().map(|session| session.get(path).1.contains(">job</a>")), [true, true, false]);
+    }
+}
+
+#[test]
+fn the_form_changes_only_its_settings_and_refuses_a_new_start_in_the_past() {
+    let served = Served::of(Site::new(), &[]);
+    let source = "# Campaign\nnodes:\n  n_start:\n    type: scheduled_start\n    config:\n      first: \"2020-12-01T08:00\" # over\n";
+    served.site.write("job.yaml", source);
+    served.site.ok(&["apply", "job.yaml", "--allow-past"]);
+    let session = Session::of(&served, &served.key("admin"));
+    let save = |base, first, more: &[_]| {
+        session.post(
+            "/workflows/job/settings",
+            &[&[("base", base), ("type", "scheduled_start"), ("config.first", first)], more].concat(),
+        )
+    };
+    let (status, page) = save("1", "2021-12-01T08:00", &[]);
+    assert!(status == 400 && page.contains("no slot ahead") && page.contains("value=\"2021-12-01T08:00\""), "{page}");
+    let more = [("config.unique", "true"), ("config.working_days.except", "2027-01-01, 2027-05-01")];
+    assert_eq!(save("1", "2020-12-01T08:00", &more).0, 303);
+    let added = "      unique: true\n      working_days:\n        except: [2027-01-01, 2027-05-01]\n";
+    assert_eq!(served.site.ok(&["export", "job"]), format!("{source}{added}"));
+    let (status, page) = save("1", "2099-12-01T08:00", &[]);
+    assert!(status == 409 && page.contains("name=\"base\" value=\"2\""), "{page}");
+    let night = [
+        ("base", "2"),
+        ("config.first", "2099-03-28T02:30"),
+        ("config.repeat", "P1D"),
+        ("config.timezone", "Europe/Paris"),
+    ];
+    assert_says(
+        &session.post("/workflows/job/preview", &night).1,
+        &["29 Mar 2099, 03:30", "clock change", "Every day from"],
+    );
+}
+
+#[test]
+fn the_form_switches_neither_the_workflow_on_nor_its_working_days_off() {
+    let served = Served::of(Site::new(), &[]);
+    let start = starting("interval_start", "every: 1d, working_days: {otherwise: next}");
+    served.site.apply("job.yaml", &format!("enabled: true\n{start}"));
+    served.site.ok(&["disable", "job"]);
+    let session = Session::of(&served, &served.key("admin"));
+    assert_says(
+        &session.get("/workflows/job/settings").1,
+        &["name=\"config.working_days.weekdays\" value=\"mon-fri\""],
+    );
+    let fields = [("base", "1"), ("config.every", "1d"), ("config.working_days.weekdays", "mon-fri")];
+    assert_eq!(session.post("/workflows/job/settings", &fields).0, 303);
+    assert_says(&served.site.ok(&["export", "job"]), &["{every: 1d, working_days: true}"]);
+    assert_eq!(served.site.rows(&["list"])[0]["enabled"], false);
+}
+
+#[test]
+fn the_timeline_counts_every_coming_slot_and_search_finds_the_plain_words() {
+    let served = Served::of(Site::new(), &["--external-drain"]);
+    ["a.yaml", "b.yaml"].iter().for_each(|name| served.site.apply(name, &starting("interval_start", "every: 50m")));
+    let session = Session::of(&served, &served.key("operator"));
+    let page = session.get("/timeline").1;
+    let counts =
+        page.split(" dealt with, ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap());
+    assert_eq!(counts.sum::<u32>(), 2 * 14);
+    assert_says(&session.get("/?search=50+Minutes").1, &[">a</a>"]);
+    let (status, page) = session.get("/instances/x");
+    assert!(status == 400 && page.contains("<html"), "{page}");
+}
+
+#[test]
+fn a_tenant_that_takes_over_a_workflow_learns_nothing_of_the_earlier_instances() {
+    let (site, source) =
+        (Site::new(), starting("interval_start", "every: 1h") + &running("n_work", "echo private >&2; false"));
+    site.at("2026-01-01T00:00Z").apply("job.yaml", &format!("tenant: beta\n{source}"));
+    site.drain_at("2026-01-01T01:00Z");
+    site.apply("job.yaml", &format!("tenant: acme\n{source}"));
+    let served = Served::of(site.on_the_real_clock(), &["--external-drain"]);
+    let ask = |role| Session::of(&served, &served.key(role)).get("/workflows/job/slots?time=2026-01-01T01:00Z").1;
+    assert_eq!(["operator", "operator --tenant acme"].map(|role| ask(role).contains("private")), [true, false]);
+}

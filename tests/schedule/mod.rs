@@ -1,0 +1,10 @@
+//! When workflows start: slots, calendars, missed slots and start types.
+
+mod backfill;
+mod calendar;
+mod durations;
+mod overlap;
+mod plugins;
+mod situations;
+mod slots;
+mod why;

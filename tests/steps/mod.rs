@@ -1,0 +1,7 @@
+//! The steps that touch the world, and the secrets and state that they are given.
+
+mod command;
+mod http;
+mod script;
+mod secrets;
+mod state;
