@@ -137,7 +137,7 @@ fn a_command_that_cannot_start_says_why() {
         ("{run: ls, env: {V: '{{ v * 100 }}'}}", "x".repeat(100_000), "too long"),
         ("{args: [echo, '{{ v.w }}']}", String::new(), "`v.w` has no value"),
         ("{args: [echo, '{{ v.a | default(1) }} {{ v.b | trim }}']}", String::new(), "`v.b` has no value"),
-        ("{args: [echo, '{{ v.strip() }}']}", String::new(), "use a filter"),
+        ("{args: [echo, '{{ v.trim() }}']}", String::new(), "use a filter"),
         ("{args: [echo, '{{ v | fromjson }}']}", "{".into(), "`fromjson` needs JSON text"),
         ("{args: [echo, \"{{ secrets['KEY'] | trim }}\"]}", String::new(), "DOWNBEAT_SECRET_KEY"),
         ("{args: [echo, '{{ secrets.TOKEN }}']}", String::new(), "DOWNBEAT_SECRET_TOKEN"),
