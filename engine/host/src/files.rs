@@ -22,28 +22,35 @@ pub fn walk(path: &Path, registry: &Registry, mut note_link: impl FnMut(&Path)) 
     // Taking each path apart for its name would cost more than reading the folder.
     let by_name = |one: &DirEntry, other: &DirEntry| one.path().as_os_str().cmp(other.path().as_os_str());
     let entries = WalkDir::new(path).follow_links(true).sort_by(by_name).into_iter().filter_entry(is_shown);
-    let file = |entry: walkdir::Result<DirEntry>| match entry {
-        Ok(entry) => {
-            let is_workflow = entry.file_type().is_file() && registry.format_of(entry.path()).is_some();
-            if entry.depth() > 0 && entry.path_is_symlink() && (is_workflow || entry.file_type().is_dir()) {
-                note_link(entry.path());
+    let mut found = Vec::new();
+    for entry in entries {
+        match entry {
+            Ok(entry) => {
+                let is_workflow = entry.file_type().is_file() && registry.format_of(entry.path()).is_some();
+                if entry.depth() > 0 && entry.path_is_symlink() && (is_workflow || entry.file_type().is_dir()) {
+                    note_link(entry.path());
+                }
+                if is_workflow {
+                    found.push(Ok(entry.into_path()));
+                }
             }
-            is_workflow.then(|| Ok(entry.into_path()))
-        }
-        // An editor's lock file is a hidden link that leads nowhere.
-        Err(error) if error.path().is_some_and(is_hidden) => None,
-        Err(error) => {
-            let (file, cause) = (error.path().unwrap_or(path), error.io_error());
-            let leads_nowhere = cause.is_some_and(|cause| cause.kind() == NotFound);
-            if leads_nowhere {
-                note_link(file);
+            // An editor's lock file is a hidden link that leads nowhere.
+            Err(error) if error.path().is_some_and(is_hidden) => {}
+            Err(error) => {
+                let file = error.path().unwrap_or(path);
+                let is_broken_link = error.io_error().is_some_and(|cause| cause.kind() == NotFound);
+                if is_broken_link {
+                    note_link(file);
+                }
+                if !is_broken_link || registry.format_of(file).is_some() {
+                    let cause =
+                        error.io_error().map_or("it is a link to a folder above it".into(), ToString::to_string);
+                    found.push(Err(Report::about(file, format!("cannot be read: {cause}"))));
+                }
             }
-            let is_stray_link = leads_nowhere && registry.format_of(file).is_none();
-            let cause = cause.map_or("it is a link to a folder above it".into(), ToString::to_string);
-            (!is_stray_link).then(|| Err(Report::about(file, format!("cannot be read: {cause}"))))
         }
-    };
-    entries.filter_map(file).collect()
+    }
+    found
 }
 
 fn is_hidden(path: &Path) -> bool {

@@ -1,15 +1,17 @@
 //! The `downbeat` binary.
+//!
+//! Its modules form layers, and each imports only from those before it:
+//! `text`, `files` → `process`, `crontab`, `parts` → `http` → `api`, `web` → `daemon` → `cli`.
 
 mod api;
 mod cli;
 mod crontab;
 mod daemon;
 mod files;
-mod init;
-mod log;
+mod http;
 mod parts;
-mod server;
-mod signals;
+mod process;
+mod text;
 mod web;
 
 use std::process::ExitCode;

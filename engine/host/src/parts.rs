@@ -17,6 +17,8 @@ pub fn registry(plugins: Option<&Path>) -> Registry {
     registry.note_absent("cron_start", "build with the feature `cron`, or load its library with `--plugins DIR`");
     #[cfg(not(feature = "rrule"))]
     registry.note_absent("rrule_start", "build with the feature `rrule`, or load its library with `--plugins DIR`");
-    plugins.into_iter().for_each(|folder| registry.load_plugins(folder));
+    if let Some(folder) = plugins {
+        registry.load_plugins(folder);
+    }
     registry
 }

@@ -27,10 +27,10 @@ pub struct Document(pub Arc<Value>);
     info(title = "Downbeat", description = "Workflows that say for themselves when they start."),
     components(schemas(Problem, Standing))
 )]
-struct Frame;
+struct Base;
 
 pub fn complete(handlers: utoipa::openapi::OpenApi) -> Document {
-    let mut document = json!(Frame::openapi().merge_from(handlers));
+    let mut document = json!(Base::openapi().merge_from(handlers));
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     document["security"] = json!([{"key": []}]);
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());

@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 
 use super::request::{Body, Caller, IdempotencyKey, Paging};
 use super::{Answer, Page, Problem};
-use crate::server::App;
+use crate::http::App;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -90,7 +90,8 @@ struct Listing {
 }
 
 async fn list(engine: Engine, workflow: Option<String>, listing: Listing) -> Answer<Page<InstanceView>> {
-    let (status, paging) = (listing.status, Paging { cursor: listing.cursor, limit: listing.limit });
+    let Listing { cursor, limit, status } = listing;
+    let paging = Paging { cursor, limit };
     let query = InstanceQuery { workflow, status, before: paging.before()?, limit: paging.limit()? };
     Ok(Json(engine.instances(query).await?.into()))
 }

@@ -9,6 +9,7 @@ mod workflows;
 
 use axum::http::StatusCode;
 use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use axum::{Extension, Json, Router};
 use downbeat_core::view;
@@ -16,8 +17,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::server::App;
-pub use problem::Problem;
+use crate::http::App;
+use problem::Problem;
 use request::Caller;
 
 type Answer<T> = Result<Json<T>, Problem>;
@@ -36,11 +37,16 @@ impl<T, P: ToString> From<view::Page<T, P>> for Page<T> {
     }
 }
 
+/// An error as a problem document.
+pub fn error_response(status: StatusCode, detail: &str) -> Response {
+    Problem::new(status, detail).into_response()
+}
+
 pub fn routes() -> Router<App> {
     let under_v1 = workflows::routes().merge(instances::routes()).merge(site::routes());
     let (routes, handlers) = OpenApiRouter::new().nest("/api/v1", under_v1).merge(site::probes()).split_for_parts();
     let unknown =
         async |_: Caller| Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /api/v1/openapi.json");
     let routes = routes.route("/api/{*rest}", any(unknown));
-    routes.layer(Extension(document::complete(handlers))).layer(map_response(problem::from_plain))
+    routes.layer(Extension(document::complete(handlers))).layer(map_response(problem::from_rejection))
 }

@@ -8,7 +8,8 @@ use downbeat_core::source::{Located, Report};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::server::{BODY_BYTES, Door, Turned, status_of, told};
+use crate::http::body::{self, BodyError};
+use crate::http::{AuthError, Authenticator, public_message, reports_of, status_of};
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -38,21 +39,20 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let reports = if let Error::Files(reports) = &error { &reports[..] } else { &[] };
-        Self {
-            findings: reports.iter().flat_map(Report::located).collect(),
-            ..Self::new(status_of(&error), told(&error))
-        }
+        let findings = reports_of(&error).iter().flat_map(Report::located).collect();
+        Self { findings, ..Self::new(status_of(&error), public_message(&error)) }
     }
 }
 
-impl From<Turned> for Problem {
-    fn from(turned: Turned) -> Self {
-        match turned {
-            Turned::Unknown => Self::new(StatusCode::UNAUTHORIZED, "this key is not known, or has been revoked"),
-            Turned::TooOften => Self::new(StatusCode::TOO_MANY_REQUESTS, "too many wrong keys; try again in a minute"),
-            Turned::Failed(error) => error.into(),
-        }
+impl From<AuthError> for Problem {
+    fn from(error: AuthError) -> Self {
+        Self::new(error.status(), error.message())
+    }
+}
+
+impl From<BodyError> for Problem {
+    fn from(error: BodyError) -> Self {
+        Self::new(error.status(), error.message())
     }
 }
 
@@ -60,26 +60,26 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or_default();
         let mut answer = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
-        answer.headers_mut().extend(match status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, Door::RETRY_AFTER.into())),
-            _ => None,
-        });
+        if status == StatusCode::UNAUTHORIZED {
+            answer.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        } else if status == StatusCode::TOO_MANY_REQUESTS {
+            answer.headers_mut().insert(header::RETRY_AFTER, Authenticator::RETRY_AFTER.into());
+        }
         answer
     }
 }
 
-/// axum refuses a path, a query, a method or a body in plain text.
-pub async fn from_plain(answer: Response) -> Response {
+/// axum rejects a path, a query or a method in plain text.
+pub async fn from_rejection(answer: Response) -> Response {
     let status = answer.status();
     if !status.is_client_error() || answer.headers().get(header::CONTENT_TYPE).is_some_and(|it| it == MEDIA_TYPE) {
         return answer;
     }
-    let said = axum::body::to_bytes(answer.into_body(), BODY_BYTES).await.unwrap_or_default();
-    let detail = match status {
-        StatusCode::PAYLOAD_TOO_LARGE => format!("a body has at most {} MiB", BODY_BYTES >> 20),
-        StatusCode::METHOD_NOT_ALLOWED => "this route does not take that method; `Allow` says which it takes".into(),
-        _ => String::from_utf8_lossy(&said).into(),
+    let detail = if status == StatusCode::METHOD_NOT_ALLOWED {
+        "this route does not take that method; `Allow` says which it takes".into()
+    } else {
+        let text = axum::body::to_bytes(answer.into_body(), body::MAX_BYTES).await.unwrap_or_default();
+        String::from_utf8_lossy(&text).into_owned()
     };
     Problem::new(status, detail).into_response()
 }

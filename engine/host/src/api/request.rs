@@ -1,17 +1,15 @@
 //! What handlers take from a request.
 
-use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
 use downbeat_core::Engine;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use super::Problem;
-use crate::server::App;
+use crate::http::{App, body};
 
 /// The engine, as the holder of the request's key. A cookie does not count here, so no other site can send a request.
 pub struct Caller(pub Engine);
@@ -20,13 +18,14 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
-        let said = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, key)) = said.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let credentials =
+            parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
             let detail = "send `Authorization: Bearer KEY`; `downbeat key create` makes a key";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         };
         let peer = *parts.extensions.get().expect("the server notes each connection's peer");
-        Ok(Self(app.door.by_key(key.trim(), peer).await?))
+        Ok(Self(app.authenticator.by_key(key.trim(), peer).await?))
     }
 }
 
@@ -34,18 +33,21 @@ impl FromRequestParts<App> for Caller {
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
-    type Rejection = Response;
+    type Rejection = Problem;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Response> {
-        let bytes = Bytes::from_request(request, app).await.map_err(IntoResponse::into_response)?;
+    async fn from_request(request: Request, _: &App) -> Result<Self, Problem> {
+        let (parts, body) = request.into_parts();
+        let bytes = body::read(&parts.headers, body).await?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        let refuse = |why: String| Problem::invalid(format!("the body {why}")).into_response();
-        match text {
-            [] => serde_json::from_str("{}").map_err(|error| refuse(format!("is needed: {error}"))),
-            [b'{', ..] => serde_json::from_slice(text).map_err(|error| refuse(format!("cannot be read: {error}"))),
-            _ => Err(refuse("must be a JSON object".into())),
-        }
-        .map(Self)
+        let parsed = match text {
+            [] => serde_json::from_str("{}").map_err(|error| format!("the body is needed: {error}")),
+            [b'{', ..] => {
+                body::check_before_parsing(text)?;
+                serde_json::from_slice(text).map_err(|error| format!("the body cannot be read: {error}"))
+            }
+            _ => Err("the body must be a JSON object".into()),
+        };
+        parsed.map(Self).map_err(Problem::invalid)
     }
 }
 
@@ -78,8 +80,10 @@ pub struct Paging {
 
 impl Paging {
     pub fn limit(&self) -> Result<usize, Problem> {
-        let limit = Some(self.limit.unwrap_or(100)).filter(|limit| (1..=1000).contains(limit));
-        limit.ok_or_else(|| Problem::invalid("`limit` must be from 1 to 1000"))
+        match self.limit.unwrap_or(100) {
+            limit @ 1..=1000 => Ok(limit),
+            _ => Err(Problem::invalid("`limit` must be from 1 to 1000")),
+        }
     }
 
     /// Of a list that is ordered by numbers.

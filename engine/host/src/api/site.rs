@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 use super::document::Document;
 use super::request::{Body, Caller};
 use super::{Answer, Problem};
-use crate::server::App;
+use crate::http::App;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -119,7 +119,8 @@ async fn pause(Caller(engine): Caller, Body(body): Body<Note>) -> Answer<Pause> 
 /// End a pause
 #[utoipa::path(post, path = "/resume", responses((status = 200, description = "There is no pause", body = Pause)))]
 async fn resume(Caller(engine): Caller) -> Answer<Pause> {
-    Ok(Json(Pause { paused: engine.resume().await.map(|()| None)? }))
+    engine.resume().await?;
+    Ok(Json(Pause { paused: None }))
 }
 
 /// List the keys, without their secrets

@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 use super::request::{Body, Caller, Paging};
 use super::site::Note;
 use super::{Answer, Page, Problem};
-use crate::server::App;
+use crate::http::App;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

@@ -11,18 +11,20 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use downbeat_core::time::Clock;
 use downbeat_core::{Engine, Error};
+use tracing::Level;
 
+use crate::process::stderr::{self, print_error, print_report};
+use crate::process::{init, log};
 use args::{Cli, Command, Options};
 use commands::Session;
 use output::Output;
-pub use output::{counted, first_few, print_report};
 
 /// Why a command ends with status 1.
 enum Failure {
     Engine(Error),
     System(std::io::Error),
-    /// Its answer says so.
-    Told,
+    /// Its answer has already message why.
+    Reported,
 }
 
 impl From<Error> for Failure {
@@ -37,7 +39,7 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-type Done<T = ()> = Result<T, Failure>;
+type CommandResult<T = ()> = Result<T, Failure>;
 
 pub fn main() -> ExitCode {
     let Cli { options, command } = Cli::parse();
@@ -47,41 +49,52 @@ pub fn main() -> ExitCode {
             .error(ErrorKind::ArgumentConflict, "`run` follows the real clock; use `--now` with `drain`")
             .exit();
     }
-    if is_daemon && crate::init::is_first_process() {
-        return crate::init::supervise().inspect_err(output::print_error).unwrap_or(ExitCode::FAILURE);
+    if is_daemon && init::is_first_process() {
+        return init::supervise().inspect_err(print_error).unwrap_or(ExitCode::FAILURE);
     }
-    let clock = options.now.map_or(Clock::machine(), Clock::held);
-    crate::log::start(options.json && is_daemon, options.quiet, clock.clone());
-    // The store and the steps do their work elsewhere, so more threads would only take memory.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    match runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(perform(options, command, clock))) {
+    let _flush = stderr::FlushOnDrop;
+    match start(options, command) {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Engine(Error::Files(reports))) => reports.iter().for_each(print_report),
-        Err(Failure::Engine(error)) => output::print_error(&error),
-        Err(Failure::System(error)) => output::print_error(&error),
-        Err(Failure::Told) => {}
+        Err(Failure::Engine(error)) => print_error(&error),
+        Err(Failure::System(error)) => print_error(&error),
+        Err(Failure::Reported) => {}
     }
     ExitCode::FAILURE
 }
 
-async fn perform(options: Options, command: Command, clock: Clock) -> Done {
+/// Sets up the log and the runtime, and performs the command.
+fn start(options: Options, command: Command) -> CommandResult {
+    let is_daemon = matches!(command, Command::Run(_));
+    if is_daemon {
+        stderr::stop_blocking()?;
+    }
+    let clock = options.now.map_or(Clock::machine(), Clock::held);
+    let format = if options.json && is_daemon { log::Format::Json } else { log::Format::Plain };
+    let level = if options.quiet { Level::WARN } else { Level::INFO };
+    log::start(format, level, clock.clone());
+    // The store and the steps do their work elsewhere, so more threads would only take memory.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    runtime.block_on(perform(options, command, clock))
+}
+
+async fn perform(options: Options, command: Command, clock: Clock) -> CommandResult {
     let registry = crate::parts::registry(options.plugins.as_deref().filter(|folder| !folder.as_os_str().is_empty()));
     if !matches!(command, Command::Status) {
-        registry.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        for problem in &registry.problems {
+            tracing::warn!("{problem}");
+        }
     }
-    let needs_store = match &command {
-        Command::Check { .. } | Command::Plugins | Command::Import(_) => false,
-        Command::Schema | Command::Completions { .. } | Command::Man => false,
-        Command::Next(next) => next.timezone.is_none() || !next.workflow.is_file(),
-        _ => true,
-    };
-    let engine = Engine::open(needs_store.then_some(&*options.store), registry, clock).await?;
-    let session =
-        Session { engine, store: options.store, output: Output { as_json: options.json, is_quiet: options.quiet } };
+    let store = if command.needs_store() { Some(&*options.store) } else { None };
+    let engine = Engine::open(store, registry, clock).await?;
+    let output = Output { as_json: options.json, is_quiet: options.quiet };
+    let session = Session { engine, output, store: options.store };
     let workflow = command.workflow().map(String::from);
     match session.perform(command).await {
-        Err(Failure::Engine(Error::Missing(said))) => Err(Error::Missing(session.explain(said, workflow).await).into()),
-        done => done,
+        Err(Failure::Engine(Error::Missing(message))) => {
+            Err(Error::Missing(session.explain_missing(message, workflow).await).into())
+        }
+        result => result,
     }
 }

@@ -1,17 +1,16 @@
-//! Answers go to stdout, for people or as JSON, and errors to stderr.
+//! Answers go to stdout, for people or as JSON.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use downbeat_core::source::{Report, one_line};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const WARY: Style = AnsiColor::Yellow.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
 pub struct Output {
@@ -53,33 +52,12 @@ fn unless_closed(written: io::Result<()>) -> io::Result<()> {
     written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
-pub fn print_error(error: &impl Display) {
-    let style = BAD.bold();
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", one_line(&error.to_string()));
-}
-
-pub fn print_report(report: &Report) {
-    let _ = writeln!(anstream::stderr(), "{}", report.render(true));
-}
-
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
-/// Names the first `most`, and counts the rest.
-pub fn first_few(items: impl ExactSizeIterator<Item = impl Display>, most: usize) -> String {
-    let more = items.len().saturating_sub(most);
-    let named = items.take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { named } else { format!("{named} and {more} more") }
-}
-
 /// The colour that goes with a status or an outcome. The word itself always says the same.
 pub fn style_of(word: &str) -> Style {
     match word {
         "completed" | "started" | "created" | "updated" => GOOD,
         "failed" | "interrupted" => BAD,
-        "missed" | "cancelled" | "waiting" => WARY,
+        "missed" | "cancelled" | "waiting" => WARNING,
         "skipped" | "pending" | "unchanged" => DIM,
         _ => Style::new(),
     }

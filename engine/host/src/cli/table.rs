@@ -9,9 +9,9 @@ use unicode_width::UnicodeWidthStr;
 use super::output::{BOLD, style_of};
 
 /// A wider cell runs on, so that it does not push every other row apart.
-const WIDEST: usize = 60;
+const MAX_COLUMN_WIDTH: usize = 60;
 /// These are coloured by what they say.
-const VERDICTS: [&str; 2] = ["STATUS", "OUTCOME"];
+const STATUS_COLUMNS: [&str; 2] = ["STATUS", "OUTCOME"];
 
 /// A column that is empty in every row is left out. With no rows, there is only `if_empty`.
 pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>, if_empty: &str) -> String {
@@ -20,13 +20,14 @@ pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [
         return format!("{if_empty}\n");
     }
     let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().filter(|width| *width > 0);
-    let columns: Vec<_> = (0..N).filter_map(|at| Some((at, widest(at)?.min(WIDEST).max(titles[at].len())))).collect();
+    let columns: Vec<_> =
+        (0..N).filter_map(|at| Some((at, widest(at)?.min(MAX_COLUMN_WIDTH).max(titles[at].len())))).collect();
     let mut text = String::new();
     for (number, row) in [titles.map(String::from)].iter().chain(&rows).enumerate() {
         for (at, width) in &columns {
             let style = match number {
                 0 => BOLD,
-                _ if VERDICTS.contains(&titles[*at]) => style_of(&row[*at]),
+                _ if STATUS_COLUMNS.contains(&titles[*at]) => style_of(&row[*at]),
                 _ => Style::new(),
             };
             let _ =
@@ -41,4 +42,9 @@ pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [
 /// A cell that may have nothing to show.
 pub fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A cell that is empty unless the condition holds.
+pub fn cell_if(condition: bool, value: impl ToString) -> String {
+    if condition { value.to_string() } else { String::new() }
 }

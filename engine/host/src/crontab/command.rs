@@ -10,16 +10,17 @@ pub struct Command {
 impl Command {
     /// The first `%` ends the command. The rest is its input, in which each `%` ends a line. `\%` is a percent sign.
     pub fn read(written: &str) -> Self {
-        let (mut parts, mut marks) = (vec![String::new()], written.chars());
-        while let Some(mark) = marks.next() {
+        let mut parts = vec![String::new()];
+        let mut characters = written.chars();
+        while let Some(character) = characters.next() {
             let last = parts.len() - 1;
-            match mark {
+            match character {
                 '%' => parts.push(String::new()),
-                '\\' => match marks.next() {
+                '\\' => match characters.next() {
                     Some('%') => parts[last].push('%'),
                     other => parts[last].extend(['\\'].into_iter().chain(other)),
                 },
-                _ => parts[last].push(mark),
+                _ => parts[last].push(character),
             }
         }
         let mut text = parts.remove(0);
@@ -38,23 +39,23 @@ impl Command {
 /// Whether shell text ends inside quotes, backticks, brackets, `$(…)` or `${…}`.
 fn leaves_something_open(text: &str) -> bool {
     let mut awaited = Vec::new();
-    let mut marks = text.chars();
+    let mut characters = text.chars();
     let mut previous = ' ';
-    while let Some(mark) = marks.next() {
+    while let Some(character) = characters.next() {
         let innermost = awaited.last().copied();
         let is_quoted = innermost == Some('"');
-        match mark {
-            _ if innermost == Some(mark) => _ = awaited.pop(),
+        match character {
+            _ if innermost == Some(character) => _ = awaited.pop(),
             _ if innermost == Some('\'') => {}
-            '\\' => _ = marks.next(),
+            '\\' => _ = characters.next(),
             '#' if innermost.is_none() && previous.is_whitespace() => break,
-            '"' | '`' => awaited.push(mark),
-            '\'' if !is_quoted => awaited.push(mark),
+            '"' | '`' => awaited.push(character),
+            '\'' if !is_quoted => awaited.push(character),
             '(' if !is_quoted || previous == '$' => awaited.push(')'),
             '{' if previous == '$' => awaited.push('}'),
             _ => {}
         }
-        previous = mark;
+        previous = character;
     }
     !awaited.is_empty()
 }

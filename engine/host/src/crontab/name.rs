@@ -1,6 +1,8 @@
 //! Names an entry after the program that does its work.
 
-const LONGEST: usize = 60;
+use std::collections::{HashMap, HashSet};
+
+const MAX_LENGTH: usize = 60;
 
 /// They only run what follows them, so they make a poor name.
 const WRAPPERS: &[&str] = &[
@@ -54,6 +56,26 @@ const WRAPPERS_WITH_WORDS: &[Wrapper] = &[
 /// They prepare for the command after them.
 const PRELUDES: &[&str] = &[".", "[", "[[", "for", "cd", "exit", "export", "sleep", "source", "test"];
 
+/// Numbers the entries that share a name: `backup`, `backup-2`.
+#[derive(Default)]
+pub struct UniqueIds {
+    taken: HashSet<String>,
+    last_numbers: HashMap<String, u32>,
+}
+
+impl UniqueIds {
+    pub fn take(&mut self, name: &str) -> String {
+        let number = self.last_numbers.entry(name.into()).or_default();
+        loop {
+            *number += 1;
+            let id = if *number == 1 { name.into() } else { format!("{name}-{number}") };
+            if self.taken.insert(id.clone()) {
+                return id;
+            }
+        }
+    }
+}
+
 pub fn of(command: &str) -> String {
     let program = command.split([';', '&', '|']).filter_map(program).find(|word| !PRELUDES.contains(&word.as_str()));
     let program = program.unwrap_or_default();
@@ -61,7 +83,7 @@ pub fn of(command: &str) -> String {
         [".sh", ".py", ".php", ".pl", ".rb", ".js", ".jar"].iter().find_map(|ending| program.strip_suffix(ending));
     let words =
         stem.unwrap_or(&program).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|it| !it.is_empty());
-    let name: String = words.collect::<Vec<_>>().join("-").chars().take(LONGEST).collect();
+    let name: String = words.collect::<Vec<_>>().join("-").chars().take(MAX_LENGTH).collect();
     if name.is_empty() { "job".into() } else { name }
 }
 

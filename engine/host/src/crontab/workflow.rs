@@ -10,9 +10,9 @@ use super::Entry;
 /// As a template that gives the text itself.
 fn literal(text: &str) -> String {
     let mut template = String::new();
-    for (at, mark) in text.char_indices() {
-        let opens = mark == '{' && text[at + 1..].starts_with(['{', '%', '#']);
-        if opens { template += "{{ '{' }}" } else { template.push(mark) }
+    for (at, character) in text.char_indices() {
+        let opens = character == '{' && text[at + 1..].starts_with(['{', '%', '#']);
+        if opens { template += "{{ '{' }}" } else { template.push(character) }
     }
     yaml_text(&template)
 }

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::mark::Mark;
+use super::fingerprint::Fingerprint;
 
 /// Polling takes at most one part in this many of the time, however many links there are.
 const POLLING_SHARE: u32 = 50;
 
 pub struct Links {
     /// What each led to at the last scan.
-    targets: Arc<BTreeMap<PathBuf, Option<Mark>>>,
+    targets: Arc<BTreeMap<PathBuf, Option<Fingerprint>>>,
     next_poll: Instant,
 }
 
 impl Links {
-    pub fn new(targets: BTreeMap<PathBuf, Option<Mark>>) -> Self {
+    pub fn new(targets: BTreeMap<PathBuf, Option<Fingerprint>>) -> Self {
         Self { targets: Arc::new(targets), next_poll: Instant::now() }
     }
 
@@ -28,7 +28,7 @@ impl Links {
         let targets = self.targets.clone();
         let poll = tokio::task::spawn_blocking(move || {
             let began = Instant::now();
-            let have_changed = targets.iter().any(|(link, target)| Mark::of(link) != *target);
+            let have_changed = targets.iter().any(|(link, target)| Fingerprint::of(link) != *target);
             (have_changed, began.elapsed())
         });
         let (have_changed, took) = poll.await.unwrap_or((true, Duration::ZERO));
@@ -40,7 +40,7 @@ impl Links {
         self.to_folders().eq(other.to_folders())
     }
 
-    fn to_folders(&self) -> impl Iterator<Item = (&PathBuf, &Option<Mark>)> {
-        self.targets.iter().filter(|(_, target)| matches!(target, Some(Mark::Folder { .. })))
+    fn to_folders(&self) -> impl Iterator<Item = (&PathBuf, &Option<Fingerprint>)> {
+        self.targets.iter().filter(|(_, target)| matches!(target, Some(Fingerprint::Folder { .. })))
     }
 }

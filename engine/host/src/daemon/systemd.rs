@@ -17,7 +17,7 @@ pub async fn report(shutdown: &Shutdown) -> Infallible {
     }
     let stopping = async {
         shutdown.closed().await;
-        tell(NotifyState::Stopping);
+        notify(NotifyState::Stopping);
     };
     tokio::join!(stopping, feed_watchdog());
     pending().await
@@ -29,7 +29,7 @@ async fn feed_watchdog() {
     loop {
         let stuck = Busy::longest().filter(|work| work.began.elapsed() > period);
         match stuck {
-            None => tell(NotifyState::Watchdog),
+            None => notify(NotifyState::Watchdog),
             Some(_) if was_stuck => {}
             Some(work) => {
                 tracing::error!("{} has not ended in {period:?}, so systemd's watchdog goes unfed", work.what)
@@ -41,6 +41,6 @@ async fn feed_watchdog() {
 }
 
 /// If a message is lost, systemd's own time limits deal with that.
-fn tell(state: NotifyState<'_>) {
+fn notify(state: NotifyState<'_>) {
     let _ = sd_notify::notify(&[state]);
 }

@@ -12,19 +12,23 @@ use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
 
+use super::fingerprint::Fingerprint;
 use super::links::Links;
-use super::mark::Mark;
 
 /// How often the paths themselves are looked at. No event tells that a deploy has swapped a link above them.
-const GLANCE: Duration = Duration::from_millis(400);
+const ROOT_POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// Events miss a change made from another machine.
-const RESCAN: Duration = Duration::from_secs(1);
+const RESCAN_INTERVAL: Duration = Duration::from_secs(1);
 /// A folder too large to scan each second is scanned for one part in this many of the time.
-const THRIFT: u32 = 2000;
+const RESCAN_SHARE: u32 = 2000;
+/// The same, where the system gives no events.
+const RESCAN_SHARE_WITHOUT_EVENTS: u32 = 20;
 /// A file that is being written must stand still for this long.
-const SETTLE: Duration = Duration::from_millis(100);
+const DEBOUNCE: Duration = Duration::from_millis(100);
+/// Files that never stand still are read all the same.
+const MAX_DEBOUNCES: u32 = 20;
 
-type Scan = BTreeMap<PathBuf, Mark>;
+type Scan = BTreeMap<PathBuf, Fingerprint>;
 
 pub struct Watcher {
     engine: Engine,
@@ -33,25 +37,26 @@ pub struct Watcher {
     accepted: Scan,
     latest: Option<Scan>,
     /// The holiday files that the workflows read, as they were when the store was last in step.
-    attached: Vec<(PathBuf, Option<Mark>)>,
-    root_marks: Vec<Option<Mark>>,
+    attached: Vec<(PathBuf, Option<Fingerprint>)>,
+    root_fingerprints: Vec<Option<Fingerprint>>,
     links: Links,
     scan_took: Duration,
     events: Arc<Notify>,
-    system: Option<RecommendedWatcher>,
+    subscription: Option<RecommendedWatcher>,
 }
 
 fn scan(roots: &[PathBuf], registry: &Registry) -> (Scan, Links) {
-    let (mut files, mut links) = (Scan::new(), BTreeMap::new());
+    let mut files = Scan::new();
+    let mut links = BTreeMap::new();
     for root in roots {
-        // A link is marked before its file, so that a change in between is found again at the next poll.
-        let found = crate::files::walk(root, registry, |link| _ = links.insert(link.to_owned(), Mark::of(link)));
+        // A link is fingerprinted before its file, so that a change in between is found again at the next poll.
+        let found = crate::files::walk(root, registry, |link| _ = links.insert(link.to_owned(), Fingerprint::of(link)));
         for file in found.into_iter().flatten() {
-            let Some(mark) = Mark::of(&file) else { continue };
-            if mark.is_hard_link() {
-                links.insert(file.clone(), Some(mark));
+            let Some(fingerprint) = Fingerprint::of(&file) else { continue };
+            if fingerprint.is_hard_link() {
+                links.insert(file.clone(), Some(fingerprint));
             }
-            files.insert(file, mark);
+            files.insert(file, fingerprint);
         }
     }
     (files, Links::new(links))
@@ -65,13 +70,13 @@ impl Watcher {
             accepted: Scan::new(),
             latest: None,
             attached: Vec::new(),
-            root_marks: Vec::new(),
+            root_fingerprints: Vec::new(),
             links: Links::new(BTreeMap::new()),
             scan_took: Duration::ZERO,
             events: Arc::default(),
-            system: None,
+            subscription: None,
         };
-        watcher.glance();
+        watcher.poll_roots();
         watcher
     }
 
@@ -80,17 +85,19 @@ impl Watcher {
     }
 
     /// Whether a path itself has changed. Events then come from what is there now.
-    fn glance(&mut self) -> bool {
-        let marks: Vec<_> = self.roots.iter().map(|root| Mark::of(root)).collect();
-        let has_changed = std::mem::replace(&mut self.root_marks, marks) != self.root_marks;
+    fn poll_roots(&mut self) -> bool {
+        let fingerprints: Vec<_> = self.roots.iter().map(|root| Fingerprint::of(root)).collect();
+        let has_changed = fingerprints != self.root_fingerprints;
+        self.root_fingerprints = fingerprints;
         if has_changed && self.roots.iter().any(|root| root.is_dir()) {
-            self.system = self.subscribe().ok();
+            self.subscription = self.subscribe().ok();
         }
         has_changed
     }
 
     fn subscribe(&self) -> notify::Result<RecommendedWatcher> {
-        let (events, engine) = (self.events.clone(), self.engine.clone());
+        let events = self.events.clone();
+        let engine = self.engine.clone();
         // The store and the steps' own files often lie in the same folder.
         let matters = move |event: Event| match event.kind {
             EventKind::Access(_) => false,
@@ -100,19 +107,20 @@ impl Watcher {
             EventKind::Create(_) if event.paths.iter().any(|path| path.is_dir()) => true,
             _ => event.need_rescan() || event.paths.iter().any(|path| engine.registry().format_of(path).is_some()),
         };
-        let mut system = notify::recommended_watcher(move |event: notify::Result<Event>| {
+        let mut subscription = notify::recommended_watcher(move |event: notify::Result<Event>| {
             if event.map_or(true, &matters) {
                 events.notify_one();
             }
         })?;
         for folder in self.roots.iter().filter(|root| root.is_dir()) {
-            system.watch(folder, RecursiveMode::Recursive)?;
+            subscription.watch(folder, RecursiveMode::Recursive)?;
         }
-        Ok(system)
+        Ok(subscription)
     }
 
     async fn scan(&mut self) -> Scan {
-        let (roots, engine) = (self.roots.clone(), self.engine.clone());
+        let roots = self.roots.clone();
+        let engine = self.engine.clone();
         let scan = tokio::task::spawn_blocking(move || {
             let began = Instant::now();
             (scan(&roots, engine.registry()), began.elapsed())
@@ -120,7 +128,7 @@ impl Watcher {
         let Ok(((scan, links), took)) = scan.await else { return self.accepted.clone() };
         if !links.lead_to_the_same_folders(&self.links) {
             // Events come from the folders that the links led to when they were subscribed to.
-            self.system = self.subscribe().ok();
+            self.subscription = self.subscribe().ok();
             // Something may have changed there in the meantime.
             self.events.notify_one();
         }
@@ -133,27 +141,28 @@ impl Watcher {
     pub async fn changed(&mut self) {
         let mut scanned = Instant::now();
         let mut scan = loop {
-            let had_event = tokio::time::timeout(GLANCE, self.events.notified()).await.is_ok();
-            if self.attached.iter().any(|(file, accepted)| Mark::of(file) != *accepted) {
+            let had_event = tokio::time::timeout(ROOT_POLL_INTERVAL, self.events.notified()).await.is_ok();
+            if self.attached.iter().any(|(file, accepted)| Fingerprint::of(file) != *accepted) {
                 break self.scan().await;
             }
-            let thrift = if self.system.is_some() { THRIFT } else { 20 };
-            let is_rescan_due = scanned.elapsed() >= RESCAN.max(self.scan_took * thrift);
-            if self.glance() || had_event || is_rescan_due || self.links.have_changed().await {
+            let share = if self.subscription.is_some() { RESCAN_SHARE } else { RESCAN_SHARE_WITHOUT_EVENTS };
+            let is_rescan_due = scanned.elapsed() >= RESCAN_INTERVAL.max(self.scan_took * share);
+            if self.poll_roots() || had_event || is_rescan_due || self.links.have_changed().await {
                 let scan = self.scan().await;
                 if scan != self.accepted {
                     break scan;
                 }
                 scanned = Instant::now();
-                tokio::time::sleep(SETTLE).await;
+                tokio::time::sleep(DEBOUNCE).await;
             }
         };
-        for _ in 0..20 {
-            tokio::time::sleep(SETTLE).await;
+        for _ in 0..MAX_DEBOUNCES {
+            tokio::time::sleep(DEBOUNCE).await;
             let again = self.scan().await;
-            if std::mem::replace(&mut scan, again) == scan {
+            if again == scan {
                 break;
             }
+            scan = again;
         }
         self.latest = Some(scan);
     }
@@ -163,14 +172,17 @@ impl Watcher {
             Some(scan) => scan,
             None => self.scan().await,
         };
-        let files = scan.iter().map(|(file, mark)| (file.clone(), self.accepted.get(file) != Some(mark))).collect();
+        let files = scan
+            .iter()
+            .map(|(file, fingerprint)| (file.clone(), self.accepted.get(file) != Some(fingerprint)))
+            .collect();
         self.latest = Some(scan);
         Listing { roots: self.roots.to_vec(), files }
     }
 
     /// The store is in step with the last listing.
     pub fn accept(&mut self, synced: &Synced) {
-        self.attached = synced.attached.iter().map(|file| (file.clone(), Mark::of(file))).collect();
+        self.attached = synced.attached.iter().map(|file| (file.clone(), Fingerprint::of(file))).collect();
         self.accepted = self.latest.take().unwrap_or_default();
     }
 }

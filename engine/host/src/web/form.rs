@@ -5,7 +5,7 @@ use downbeat_core::workflow::{Data, Declared, EVENT_START, Kind, PLAIN_START, St
 use downbeat_core::{Error, Result};
 use serde_json::{Value, json};
 
-use super::session::Fields;
+use super::fields::Fields;
 
 /// The shared settings that are shown with a type's own. The others are folded away.
 const USUAL: [&str; 3] = ["timezone", "unique", "slot_variable"];
@@ -20,6 +20,14 @@ pub fn start_types(registry: &Registry) -> Vec<Value> {
     let plugins = registry.plugins().map(|(id, plugin)| (id, &*plugin.start_type.declaration.label));
     let all = [(PLAIN_START, "Start")].into_iter().chain(plugins).chain([(EVENT_START, "Start on an event")]);
     all.map(|(id, label)| json!({"id": id, "label": label})).collect()
+}
+
+/// Who declares a setting.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    StartType,
+    /// Every start type has it.
+    Engine,
 }
 
 pub struct Form {
@@ -38,12 +46,15 @@ impl Form {
         Ok(Self { node, own, shared })
     }
 
-    fn fields(&self) -> impl Iterator<Item = (&Declared, bool)> {
-        self.own.iter().map(|field| (field, true)).chain(self.shared.iter().map(|field| (field, false)))
+    fn fields(&self) -> impl Iterator<Item = (&Declared, Owner)> {
+        self.own
+            .iter()
+            .map(|field| (field, Owner::StartType))
+            .chain(self.shared.iter().map(|field| (field, Owner::Engine)))
     }
 
     /// What the field holds when the page is loaded.
-    fn saved(&self, field: &Declared, is_own: bool) -> String {
+    fn saved(&self, field: &Declared, owner: Owner) -> String {
         let written = match field.name.split_once('.') {
             Some((outer, inner)) => self.node.config.get(outer).and_then(|outer| outer.get(inner)),
             None => self.node.config.get(&field.name),
@@ -65,7 +76,7 @@ impl Form {
             (_, None) => String::new(),
             (Kind::Choice, _) => accepted.as_ref().map(item).unwrap_or_default(),
             (_, Some(Value::Array(items))) => {
-                items.iter().map(item).collect::<Vec<_>>().join(if is_own { "\n" } else { ", " })
+                items.iter().map(item).collect::<Vec<_>>().join(if owner == Owner::StartType { "\n" } else { ", " })
             }
             (_, Some(one)) => item(one),
         }
@@ -73,9 +84,10 @@ impl Form {
 
     /// With the values that were `typed`, or else those that are saved.
     pub fn show(&self, typed: Option<&Fields>) -> Value {
-        let field = |(field, is_own): (&Declared, bool)| {
+        let field = |(field, owner): (&Declared, Owner)| {
+            let is_own = owner == Owner::StartType;
             let name = format!("{PREFIX}{}", field.name);
-            let value = typed.map_or_else(|| self.saved(field, is_own), |typed| typed.text(&name).into());
+            let value = typed.map_or_else(|| self.saved(field, owner), |typed| typed.text(&name).into());
             let is_usual = is_own || USUAL.contains(&field.name.as_str());
             json!({"input": name, "value": value, "declared": field, "is_own": is_own, "is_usual": is_usual})
         };
@@ -85,18 +97,19 @@ impl Form {
     /// A setting whose field was not touched stays as it is written.
     pub fn read(&self, typed: &Fields) -> StartNode {
         let mut node = self.node.clone();
-        for (field, is_own) in self.fields() {
+        for (field, owner) in self.fields() {
             let text = typed.text(&format!("{PREFIX}{}", field.name)).trim().replace("\r\n", "\n");
-            let is_untouched = text == self.saved(field, is_own);
+            let is_untouched = text == self.saved(field, owner);
             let value = match field.kind {
                 Kind::Boolean if text.is_empty() && field.required && !node.config.contains_key(&field.name) => {
                     Some("false".into())
                 }
                 _ if is_untouched => continue,
-                Kind::Boolean if text.is_empty() => (field.required || field.default.is_some()).then(|| "false".into()),
+                Kind::Boolean if text.is_empty() && (field.required || field.default.is_some()) => Some("false".into()),
                 _ if text.is_empty() => None,
                 Kind::List => {
-                    let items = text.split(|mark| mark == '\n' || (mark == ',' && !is_own)).map(str::trim);
+                    let items =
+                        text.split(|mark| mark == '\n' || (mark == ',' && owner == Owner::Engine)).map(str::trim);
                     Some(items.filter(|item| !item.is_empty()).collect())
                 }
                 _ => Some(text.into()),
@@ -121,11 +134,12 @@ fn set(config: &mut Data, name: &str, value: Option<Value>) {
         Some((outer, inner)) => {
             let mut nested = config.get(outer).and_then(Value::as_object).cloned().unwrap_or_default();
             set(&mut nested, inner, value);
-            (outer, (!nested.is_empty()).then(|| nested.into()))
+            (outer, if nested.is_empty() { None } else { Some(nested.into()) })
         }
     };
-    let _ = match value {
-        Some(value) => config.insert(name.into(), value),
-        None => config.shift_remove(name),
-    };
+    if let Some(value) = value {
+        config.insert(name.into(), value);
+    } else {
+        config.shift_remove(name);
+    }
 }

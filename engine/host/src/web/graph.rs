@@ -9,11 +9,13 @@ const COLUMN: usize = WIDTH + 20;
 const ROW: usize = HEIGHT + 40;
 /// For the flows that pass rows by.
 const LANE: usize = 12;
-const MOST_LANES: usize = 8;
+const MAX_LANES: usize = 8;
 
 pub fn draw(Graph { nodes, flows, .. }: &Graph) -> Value {
     let mut rows = vec![0; nodes.len()];
-    flows.iter().for_each(|flow| rows[flow.to] = rows[flow.to].max(rows[flow.from] + 1));
+    for flow in flows {
+        rows[flow.to] = rows[flow.to].max(rows[flow.from] + 1);
+    }
     let mut filled = vec![0; rows.iter().max().map_or(0, |last| last + 1)];
     let mut take_column = |row: &usize| {
         filled[*row] += 1;
@@ -26,13 +28,16 @@ pub fn draw(Graph { nodes, flows, .. }: &Graph) -> Value {
 
     let mut lanes = 0;
     let mut line = |flow: &FlowView| {
-        let ((x1, y1), (x2, y2)) = (corner(flow.from), corner(flow.to));
-        let (x1, y1, x2, y2) = (x1 + WIDTH / 2, y1 + HEIGHT, x2 + WIDTH / 2, y2 - 2);
-        let (below, above) = (y1 + 18, y2 - 18);
+        let (from_x, from_y) = corner(flow.from);
+        let (to_x, to_y) = corner(flow.to);
+        let (x1, y1) = (from_x + WIDTH / 2, from_y + HEIGHT);
+        let (x2, y2) = (to_x + WIDTH / 2, to_y - 2);
+        let below = y1 + 18;
+        let above = y2 - 18;
         let (path, label_x) = if rows[flow.to] == rows[flow.from] + 1 {
             (format!("M{x1} {y1}C{x1} {above} {x2} {below} {x2} {y2}"), x2)
         } else {
-            let lane = widest * COLUMN + lanes % MOST_LANES * LANE;
+            let lane = widest * COLUMN + lanes % MAX_LANES * LANE;
             lanes += 1;
             (format!("M{x1} {y1}V{}H{lane}V{}H{x2}V{y2}", y1 + 8, y2 - 12), (lane + x2) / 2)
         };
@@ -40,10 +45,12 @@ pub fn draw(Graph { nodes, flows, .. }: &Graph) -> Value {
     };
     let flows: Vec<_> = flows.iter().map(&mut line).collect();
     let boxes = nodes.iter().enumerate().map(|(at, node)| {
-        let (name, (x, y)) = (node.label.as_ref().unwrap_or(&node.id), corner(at));
+        let name = node.label.as_ref().unwrap_or(&node.id);
+        let (x, y) = corner(at);
         json!({"x": x, "y": y, "name": name, "short": cut(name, 21), "type": cut(&node.kind, 24), "is_start": node.is_start})
     });
-    let (width, height) = (widest * COLUMN + lanes.min(MOST_LANES) * LANE, filled.len() * ROW - (ROW - HEIGHT) + 4);
+    let width = widest * COLUMN + lanes.min(MAX_LANES) * LANE;
+    let height = filled.len() * ROW - (ROW - HEIGHT) + 4;
     json!({"width": width, "height": height, "box": [WIDTH, HEIGHT], "nodes": boxes.collect::<Vec<_>>(), "flows": flows})
 }
 

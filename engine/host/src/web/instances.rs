@@ -7,32 +7,39 @@ use downbeat_core::workflow::Data;
 use downbeat_core::{Error, InstanceQuery, Result, StartRequest, secret};
 use serde_json::{Value, json};
 
-use super::page::{Page, see};
-use super::session::{Fields, Posted, Visitor};
+use super::fields::Fields;
+use super::page::{Page, redirect};
+use super::session::{Posted, Visitor};
 use super::workflows::ROWS;
-use crate::server::App;
+use crate::http::{App, body};
 
 fn data(form: &Fields) -> Result<Data> {
-    let refuse =
-        |error| Error::Invalid(format!("the data must be a JSON object, such as {{\"team\": \"sales\"}} ({error})"));
-    form.given("data").map_or(Ok(Data::new()), |text| serde_json::from_str(&text).map_err(refuse))
+    let Some(text) = form.given("data") else { return Ok(Data::new()) };
+    body::check_before_parsing(text.as_bytes())?;
+    serde_json::from_str(&text).map_err(|error| {
+        Error::Invalid(format!("the data must be a JSON object, such as {{\"team\": \"sales\"}} ({error})"))
+    })
 }
 
 pub async fn start_page(State(app): State<App>, visitor: Visitor, Path(id): Path<String>) -> Page {
     // The key makes a double click one start.
-    visitor.page("start", visitor.about(&app, &id, json!({"form": {"once": secret()?}})).await?.1).await
+    visitor.page("start", visitor.workflow_header(&app, &id, json!({"form": {"once": secret()?}})).await?.1).await
 }
 
 pub async fn start(State(app): State<App>, Path(id): Path<String>, Posted(visitor, form): Posted) -> Page {
-    let (unique, tenant, idempotency_key) = (form.has("unique"), form.given("tenant"), form.given("once"));
-    match async {
-        visitor.engine.start(&id, StartRequest { data: data(&form)?, unique, tenant, idempotency_key }).await
-    }
-    .await
-    {
-        Ok(instance) => see(&format!("/instances/{instance}")),
+    let started = async {
+        let request = StartRequest {
+            data: data(&form)?,
+            unique: form.has("unique"),
+            tenant: form.given("tenant"),
+            idempotency_key: form.given("once"),
+        };
+        visitor.engine.start(&id, request).await
+    };
+    match started.await {
+        Ok(instance) => redirect(&format!("/instances/{instance}")),
         Err(error) => {
-            let (_, mut values) = visitor.about(&app, &id, json!({"form": form})).await?;
+            let (_, mut values) = visitor.workflow_header(&app, &id, json!({"form": form})).await?;
             values["form"]["once"] = secret()?.into();
             visitor.refused(&error, "start", values).await
         }
@@ -40,8 +47,13 @@ pub async fn start(State(app): State<App>, Path(id): Path<String>, Posted(visito
 }
 
 pub async fn list(visitor: Visitor, Query(query): Query<Fields>) -> Page {
-    let (workflow, status, before) = (query.given("workflow"), query.value("status")?, query.value("before")?);
-    match visitor.engine.instances(InstanceQuery { workflow, status, before, limit: ROWS }).await {
+    let wanted = InstanceQuery {
+        workflow: query.given("workflow"),
+        status: query.value("status")?,
+        before: query.value("before")?,
+        limit: ROWS,
+    };
+    match visitor.engine.instances(wanted).await {
         Ok(page) => {
             visitor.page("instances", json!({"instances": page.items, "next": page.next, "query": query})).await
         }
@@ -50,7 +62,8 @@ pub async fn list(visitor: Visitor, Query(query): Query<Fields>) -> Page {
 }
 
 async fn values(visitor: &Visitor, id: i64, form: &Fields) -> Result<Value> {
-    let (detail, now) = (visitor.engine.instance(id).await?, visitor.engine.now().await?);
+    let detail = visitor.engine.instance(id).await?;
+    let now = visitor.engine.now().await?;
     let mut shown = json!(detail);
     for (step, view) in shown["steps"].as_array_mut().into_iter().flatten().zip(&detail.steps) {
         for (attempt, view) in step["attempts"].as_array_mut().into_iter().flatten().zip(&view.attempts) {
@@ -66,9 +79,11 @@ async fn values(visitor: &Visitor, id: i64, form: &Fields) -> Result<Value> {
 
 /// Where the attempt lies in the instance's time, in percent.
 fn bar(InstanceDetail { instance, .. }: &InstanceDetail, attempt: &AttemptView, now: Time) -> Value {
-    let (from, to) = (instance.started_at.unwrap_or(instance.created_at), instance.ended_at.unwrap_or(now));
+    let from = instance.started_at.unwrap_or(instance.created_at);
+    let to = instance.ended_at.unwrap_or(now);
     let place = |at: Time| ((at - from).0 * 990 / (to - from).0.max(1)).clamp(0, 990) as f64 / 10.0;
-    let (start, end) = (place(attempt.started_at), place(attempt.ended_at.unwrap_or(now)));
+    let start = place(attempt.started_at);
+    let end = place(attempt.ended_at.unwrap_or(now));
     json!({"x": start, "width": format!("{:.1}", (end - start).max(0.0) + 1.0)})
 }
 
@@ -85,7 +100,7 @@ pub async fn steer(Path(id): Path<i64>, Posted(visitor, form): Posted) -> Page {
         _ => Err(Error::Invalid("the form names no action".into())),
     };
     match done {
-        Ok(()) => see(&format!("/instances/{id}")),
+        Ok(()) => redirect(&format!("/instances/{id}")),
         Err(error) => visitor.refused(&error, "instance", values(&visitor, id, &form).await?).await,
     }
 }

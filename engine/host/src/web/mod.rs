@@ -2,6 +2,7 @@
 
 mod diff;
 mod editing;
+mod fields;
 mod form;
 mod graph;
 mod instances;
@@ -9,6 +10,7 @@ mod page;
 mod session;
 mod site;
 mod timeline;
+mod times;
 mod workflows;
 
 use axum::Router;
@@ -16,7 +18,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::middleware::{from_fn, map_response};
 use axum::routing::{get, post};
 
-use crate::server::App;
+use crate::http::App;
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/app.css", "text/css; charset=utf-8", include_str!("assets/app.css")),
@@ -44,7 +46,7 @@ pub fn routes() -> Router<App> {
         .route("/timeline", get(timeline::show))
         .route("/status", get(site::status).post(site::pause))
         .fallback(page::not_found)
-        .layer(map_response(page::dress_refusal))
+        .layer(map_response(page::rejection_as_page))
         .layer(from_fn(session::refuse_other_sites));
     ASSETS.into_iter().fold(pages, |pages, (path, kind, text)| {
         // Pages name an asset with its digest, so it can be kept for good.

@@ -5,19 +5,17 @@ use std::sync::LazyLock;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use chrono::DateTime;
 use downbeat_core::Error;
 use downbeat_core::access::Right;
 use downbeat_core::source::digest;
-use downbeat_core::time::{Millis, Slot, Time};
-use downbeat_core::zones::Zone;
 use minijinja::Environment;
-use minijinja::value::{Serde, Value as Shown};
+use minijinja::value::{Serde, Value as TemplateValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::session::Visitor;
-use crate::server::{BODY_BYTES, status_of, told};
+use super::times;
+use crate::http::{public_message, status_of};
 
 macro_rules! templates {
     ($($name:literal),* $(,)?) => { [$((concat!($name, ".html"), include_str!(concat!("templates/", $name, ".html")))),*] };
@@ -52,54 +50,58 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         environment.add_template(name, text).expect("the templates are valid");
     }
     environment.add_global("assets", digest(super::ASSETS.map(|(.., text)| text))[..8].to_owned());
-    environment.add_filter("pretty", |value: &Shown| format!("{:#}", json!(value)));
-    environment.add_function("took", |from: &str, to: &str| Some(rounded(read(to)?.at - read(from)?.at).to_string()));
+    environment.add_filter("pretty", |value: &TemplateValue| format!("{:#}", json!(value)));
+    environment.add_function("took", |from: &str, to: &str| {
+        let length = times::parse(to)?.at - times::parse(from)?.at;
+        Some(times::rounded(length).to_string())
+    });
     environment
 });
 
-pub type Page = Result<Response, Trouble>;
+pub type Page = Result<Response, ErrorPage>;
 
 /// An answer in place of the page that was asked for.
-pub struct Trouble(pub Box<Response>);
+pub struct ErrorPage(pub Box<Response>);
 
-impl Trouble {
+impl ErrorPage {
     pub fn new(status: StatusCode, message: &str) -> Self {
         let values = json!({"title": status.canonical_reason(), "message": message});
         Self(Box::new((status, render("error", values, Vec::new())).into_response()))
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for ErrorPage {
     fn from(error: Error) -> Self {
-        Self::new(status_of(&error), &told(&error))
+        Self::new(status_of(&error), &public_message(&error))
     }
 }
 
-impl IntoResponse for Trouble {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         *self.0
     }
 }
 
-pub async fn not_found() -> Trouble {
-    Trouble::new(StatusCode::NOT_FOUND, "there is no such page")
+pub async fn not_found() -> ErrorPage {
+    ErrorPage::new(StatusCode::NOT_FOUND, "there is no such page")
 }
 
-/// The framework turns down what it cannot read with a line of its own.
-pub async fn dress_refusal(answer: Response) -> Response {
-    let is_bare = answer.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
-    let message = match answer.status() {
-        StatusCode::PAYLOAD_TOO_LARGE if is_bare => format!("a form holds at most {} MiB", BODY_BYTES >> 20),
-        status if is_bare && status.is_client_error() => "this address or form cannot be read".into(),
-        _ => return answer,
-    };
-    Trouble::new(answer.status(), &message).into_response()
+/// axum rejects what it cannot read in plain text.
+pub async fn rejection_as_page(answer: Response) -> Response {
+    let is_plain = answer.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    if is_plain && answer.status().is_client_error() {
+        return ErrorPage::new(answer.status(), "this address or form cannot be read").into_response();
+    }
+    answer
 }
 
-pub fn render(template: &str, values: Value, functions: Vec<(&str, Shown)>) -> Response {
-    let values =
-        values.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), Shown::from(Serde(value))));
-    let context = Shown::from_pairs(values.chain(functions));
+pub fn render(template: &str, values: Value, functions: Vec<(&str, TemplateValue)>) -> Response {
+    let values = values
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.as_str(), TemplateValue::from(Serde(value))));
+    let context = TemplateValue::from_pairs(values.chain(functions));
     match TEMPLATES.get_template(&format!("{template}.html")).and_then(|template| template.render(context)) {
         Ok(html) => Html(html).into_response(),
         Err(error) => {
@@ -111,7 +113,9 @@ pub fn render(template: &str, values: Value, functions: Vec<(&str, Shown)>) -> R
 
 impl Visitor {
     pub async fn page(&self, template: &str, mut values: Value) -> Page {
-        let (zone, now, caller) = (self.engine.zone().await?, self.engine.now().await?, self.engine.caller());
+        let zone = self.engine.zone().await?;
+        let now = self.engine.now().await?;
+        let caller = self.engine.caller();
         values["visitor"] = json!({
             "role": caller.role,
             "tenant": caller.tenant,
@@ -120,48 +124,23 @@ impl Visitor {
             "administers": caller.may(Right::Administer),
             "sees_site": caller.may(Right::ReadSite),
         });
-        (values["zone"], values["now"]) = (zone.name().into(), json!(now));
+        values["zone"] = zone.name().into();
+        values["now"] = json!(now);
         values["paused"] = json!(self.engine.paused().await?);
-        let when = Shown::from_function(move |text: &str| shown(text, &zone).map(Shown::from_safe_string));
-        let ago = Shown::from_function(move |text: &str| read(text).map(|time| distance(time.at - now)));
+        let when = TemplateValue::from_function(move |text: &str| {
+            times::as_html(text, &zone).map(TemplateValue::from_safe_string)
+        });
+        let ago = TemplateValue::from_function(move |text: &str| {
+            times::parse(text).map(|time| times::relative(time.at - now))
+        });
         Ok(render(template, values, vec![("when", when), ("ago", ago)]))
     }
 
     /// The form again, with what was typed and why it was refused.
     pub async fn refused(&self, error: &Error, template: &str, mut values: Value) -> Page {
-        values["error"] = told(error).into();
+        values["error"] = public_message(error).into();
         Ok((status_of(error), self.page(template, values).await?).into_response())
     }
-}
-
-fn read(text: &str) -> Option<Slot> {
-    let time = DateTime::parse_from_rfc3339(text).ok()?;
-    Some(Slot { at: Time(time.timestamp_millis()), offset: time.offset().local_minus_utc() })
-}
-
-/// A slot keeps its schedule's clock. Any other time comes in UTC, and is shown on the site's.
-fn shown(text: &str, zone: &Zone) -> Option<String> {
-    let time = read(text).map(|time| if text.ends_with('Z') { time.at.on(zone) } else { time })?;
-    let seconds = if time.at.0 % 60_000 == 0 { "" } else { ":%S" };
-    let offset = if time.offset == 0 { "UTC".into() } else { time.local().format("%:z").to_string() };
-    let words = time.local().format(&format!("%a %-d %b %Y, %H:%M{seconds}")).to_string();
-    Some(format!(r#"<time datetime="{time}">{words} <span class="offset">{offset}</span></time>"#))
-}
-
-/// To its two largest units.
-fn rounded(Millis(length): Millis) -> Millis {
-    let steps = [(86_400_000, 3_600_000), (3_600_000, 60_000), (10_000, 1000)];
-    let step = steps.into_iter().find(|(from, _)| length >= *from).map_or(1, |(_, step)| step);
-    Millis(length / step * step)
-}
-
-fn distance(Millis(ahead): Millis) -> String {
-    let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1000, "second")];
-    let Some((length, unit)) = units.into_iter().find(|(length, _)| ahead.abs() >= length * 3 / 2) else {
-        return "now".into();
-    };
-    let counted = crate::cli::counted((ahead.abs() + length / 2) / length, unit);
-    if ahead > 0 { format!("in {counted}") } else { format!("{counted} ago") }
 }
 
 pub fn encoded(text: &str) -> String {
@@ -169,10 +148,10 @@ pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-pub fn see(path: &str) -> Page {
+pub fn redirect(path: &str) -> Page {
     Ok(Redirect::to(path).into_response())
 }
 
-pub fn see_workflow(id: &str, rest: &str) -> Page {
-    see(&format!("/workflows/{}{rest}", encoded(id)))
+pub fn redirect_to_workflow(id: &str, rest: &str) -> Page {
+    redirect(&format!("/workflows/{}{rest}", encoded(id)))
 }

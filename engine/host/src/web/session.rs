@@ -1,20 +1,19 @@
 //! Signing in and out, and the guards against requests that another site makes a browser send.
 
-use std::collections::HashMap;
-
+use axum::Extension;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::{Extension, Form};
 use axum_extra::extract::CookieJar;
+use downbeat_core::Engine;
 use downbeat_core::source::digest;
-use downbeat_core::{Engine, Error};
 use serde_json::json;
 
-use super::page::{Page, Trouble, encoded, render};
-use crate::server::{App, Peer, Turned, status_of, told};
+use super::fields::Fields;
+use super::page::{ErrorPage, Page, encoded, render};
+use crate::http::{App, AuthError, Peer};
 
 const COOKIE: &str = "downbeat_session";
 
@@ -26,37 +25,10 @@ pub struct Visitor {
     token: String,
 }
 
-/// What a form or a query holds.
-#[derive(Default, serde::Deserialize, serde::Serialize)]
-#[serde(transparent)]
-pub struct Fields(pub HashMap<String, String>);
-
-impl Fields {
-    pub fn text(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
-    }
-
-    /// A field that was left blank counts as absent.
-    pub fn given(&self, name: &str) -> Option<String> {
-        Some(self.text(name).trim()).filter(|text| !text.is_empty()).map(String::from)
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.given(name).is_some()
-    }
-
-    /// A number, or one of some words.
-    pub fn value<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
-        let read =
-            |text: String| serde_json::from_value(text.parse::<i64>().map_or_else(|_| json!(text), |it| json!(it)));
-        self.given(name).map(read).transpose().map_err(|error| Error::Invalid(format!("`{name}`: {error}")))
-    }
-}
-
 impl FromRequestParts<App> for Visitor {
-    type Rejection = Trouble;
+    type Rejection = ErrorPage;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Trouble> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ErrorPage> {
         let token = CookieJar::from_headers(&parts.headers).get(COOKIE).map(|cookie| cookie.value().to_owned());
         if let Some(token) = token
             && let Some(engine) = app.engine.with_session(&token).await?
@@ -65,11 +37,11 @@ impl FromRequestParts<App> for Visitor {
         }
         if parts.method != Method::GET {
             let message = "you are signed out; sign in in another tab, then load the form again";
-            return Err(Trouble::new(StatusCode::UNAUTHORIZED, message));
+            return Err(ErrorPage::new(StatusCode::UNAUTHORIZED, message));
         }
         let wanted = parts.uri.path_and_query().map_or("/", |it| it.as_str());
         let to = if wanted == "/" { "/sign-in".into() } else { format!("/sign-in?next={}", encoded(wanted)) };
-        Err(Trouble(Box::new(Redirect::to(&to).into_response())))
+        Err(ErrorPage(Box::new(Redirect::to(&to).into_response())))
     }
 }
 
@@ -77,16 +49,18 @@ impl FromRequestParts<App> for Visitor {
 pub struct Posted(pub Visitor, pub Fields);
 
 impl FromRequest<App> for Posted {
-    type Rejection = Trouble;
+    type Rejection = ErrorPage;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Trouble> {
+    async fn from_request(request: Request, app: &App) -> Result<Self, ErrorPage> {
         let (mut parts, body) = request.into_parts();
         let visitor = Visitor::from_request_parts(&mut parts, app).await?;
-        let form = Form::<Fields>::from_request(Request::from_parts(parts, body), app).await;
-        let Form(fields) = form.map_err(|refusal| Trouble::new(refusal.status(), &refusal.body_text()))?;
+        let fields = Fields::from_request(Request::from_parts(parts, body), app).await?;
         // Digests are compared, so that the time taken gives nothing away.
         if digest([fields.text("csrf")]) != digest([&visitor.csrf]) {
-            return Err(Trouble::new(StatusCode::FORBIDDEN, "this form is from another session; load its page again"));
+            return Err(ErrorPage::new(
+                StatusCode::FORBIDDEN,
+                "this form is from another session; load its page again",
+            ));
         }
         Ok(Self(visitor, fields))
     }
@@ -94,17 +68,19 @@ impl FromRequest<App> for Posted {
 
 /// It also covers the sign-in form, which has no session to tie a token to.
 pub async fn refuse_other_sites(request: Request, next: Next) -> Response {
-    if request.method().is_safe() || is_from_here(request.headers()) {
+    if request.method().is_safe() || is_same_origin(request.headers()) {
         return next.run(request).await;
     }
-    Trouble::new(StatusCode::FORBIDDEN, "this form was sent from another site").into_response()
+    ErrorPage::new(StatusCode::FORBIDDEN, "this form was sent from another site").into_response()
 }
 
-fn is_from_here(headers: &HeaderMap) -> bool {
-    let said = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    match (said("sec-fetch-site"), said("origin")) {
+fn is_same_origin(headers: &HeaderMap) -> bool {
+    let value_of = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    match (value_of("sec-fetch-site"), value_of("origin")) {
         (Some(site), _) => matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin.split_once("://").map(|it| it.1) == said("x-forwarded-host").or(said("host")),
+        (None, Some(origin)) => {
+            origin.split_once("://").map(|it| it.1) == value_of("x-forwarded-host").or(value_of("host"))
+        }
         (None, None) => true,
     }
 }
@@ -116,7 +92,9 @@ pub async fn sign_in_page(
     Query(query): Query<Fields>,
 ) -> Response {
     match query.given("token") {
-        Some(token) => enter(app.door.by_invitation(&token, peer).await, &query, &headers).await,
+        Some(token) => {
+            begin_session_or_refuse(app.authenticator.by_invitation(&token, peer).await, &query, &headers).await
+        }
         None => render("sign-in", json!({"next": query.text("next")}), Vec::new()),
     }
 }
@@ -125,37 +103,40 @@ pub async fn sign_in(
     State(app): State<App>,
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
-    Form(form): Form<Fields>,
+    form: Fields,
 ) -> Response {
-    enter(app.door.by_key(form.text("key").trim(), peer).await, &form, &headers).await
+    begin_session_or_refuse(app.authenticator.by_key(form.text("key").trim(), peer).await, &form, &headers).await
 }
 
-async fn enter(caller: Result<Engine, Turned>, fields: &Fields, headers: &HeaderMap) -> Response {
-    let token = async { caller?.begin_session().await.map_err(Turned::Failed) };
-    let (status, error) = match token.await {
-        Ok(token) => {
-            // Anything else could lead to another site.
-            let is_here = |path: &&str| {
-                path.starts_with('/')
-                    && !path.starts_with("//")
-                    && path.bytes().all(|it| it.is_ascii_graphic() && it != b'\\')
-            };
-            let next = Some(fields.text("next")).filter(is_here).unwrap_or("/");
-            return (cookie(&token, Engine::SESSION.0 / 1000, headers), Redirect::to(next)).into_response();
-        }
-        Err(Turned::Unknown) if fields.has("token") => {
-            (StatusCode::UNAUTHORIZED, "this link is used up or too old".into())
-        }
-        Err(Turned::Unknown) => (StatusCode::UNAUTHORIZED, "this key is not known, or has been revoked".into()),
-        Err(Turned::TooOften) => (StatusCode::TOO_MANY_REQUESTS, "too many wrong keys; try again in a minute".into()),
-        Err(Turned::Failed(error)) => (status_of(&error), told(&error)),
+async fn begin_session_or_refuse(caller: Result<Engine, AuthError>, fields: &Fields, headers: &HeaderMap) -> Response {
+    let token = match caller {
+        Ok(caller) => caller.begin_session().await.map_err(AuthError::Engine),
+        Err(error) => Err(error),
     };
-    (status, render("sign-in", json!({"next": fields.text("next"), "error": error}), Vec::new())).into_response()
+    let next = fields.text("next");
+    match token {
+        Ok(token) => {
+            let next = if is_local_path(next) { next } else { "/" };
+            (cookie(&token, Engine::SESSION.0 / 1000, headers), Redirect::to(next)).into_response()
+        }
+        Err(error) => {
+            let message = match error {
+                AuthError::UnknownKey if fields.has("token") => "this link is used up or too old".into(),
+                _ => error.message(),
+            };
+            (error.status(), render("sign-in", json!({"next": next, "error": message}), Vec::new())).into_response()
+        }
+    }
+}
+
+/// Anything else could lead to another site.
+fn is_local_path(path: &str) -> bool {
+    path.starts_with('/') && !path.starts_with("//") && path.bytes().all(|it| it.is_ascii_graphic() && it != b'\\')
 }
 
 fn cookie(token: &str, seconds: i64, headers: &HeaderMap) -> [(header::HeaderName, String); 1] {
-    let said = |name: &str| headers.get(name).map_or(&[][..], |value| value.as_bytes());
-    let is_secure = said("x-forwarded-proto").starts_with(b"https") || said("origin").starts_with(b"https:");
+    let value_of = |name: &str| headers.get(name).map_or(&[][..], |value| value.as_bytes());
+    let is_secure = value_of("x-forwarded-proto").starts_with(b"https") || value_of("origin").starts_with(b"https:");
     let secure = if is_secure { "; Secure" } else { "" };
     [(header::SET_COOKIE, format!("{COOKIE}={token}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}"))]
 }

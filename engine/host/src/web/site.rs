@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::page::{Page, see};
+use super::page::{Page, redirect};
 use super::session::{Posted, Visitor};
 
 pub async fn status(visitor: Visitor) -> Page {
-    let (health, settings) = (visitor.engine.health().await?, visitor.engine.settings().await?.entries());
+    let health = visitor.engine.health().await?;
+    let settings = visitor.engine.settings().await?.entries();
     let values = json!({"health": health, "settings": settings, "plugins": visitor.engine.plugins(), "version": env!("CARGO_PKG_VERSION")});
     visitor.page("status", values).await
 }
@@ -16,5 +17,5 @@ pub async fn pause(Posted(visitor, form): Posted) -> Page {
         "pause" => drop(visitor.engine.pause(form.given("note")).await?),
         _ => visitor.engine.resume().await?,
     }
-    see("/status")
+    redirect("/status")
 }

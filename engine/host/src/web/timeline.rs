@@ -7,23 +7,38 @@ use downbeat_core::time::{Millis, Time};
 use downbeat_core::view::{Lane, Mark, Status};
 use serde_json::{Value, json};
 
+use super::fields::Fields;
 use super::page::Page;
-use super::session::{Fields, Visitor};
+use super::session::Visitor;
 use super::workflows::query_from;
 
 const LANES: usize = 25;
 /// Slots that fall into one of these share a mark.
 const COLUMNS: f64 = 64.0;
-/// Each with how far it reaches to either side of now, and the time between two ticks, in minutes.
-const SPANS: [(&str, i64, i64); 4] = [("1h", 60, 15), ("12h", 720, 180), ("3d", 4320, 1440), ("30d", 43_200, 10_080)];
+const SPANS: [Span; 4] = [
+    Span { name: "1h", reach_minutes: 60, tick_minutes: 15 },
+    Span { name: "12h", reach_minutes: 720, tick_minutes: 180 },
+    Span { name: "3d", reach_minutes: 4320, tick_minutes: 1440 },
+    Span { name: "30d", reach_minutes: 43_200, tick_minutes: 10_080 },
+];
 /// Of slots that share a mark, the one that needs most attention is shown.
 const WORST_FIRST: [&str; 10] =
     ["failed", "missed", "cancelled", "skipped", "waiting", "running", "queued", "completed", "started", "coming"];
 
+struct Span {
+    name: &'static str,
+    /// To either side of now.
+    reach_minutes: i64,
+    tick_minutes: i64,
+}
+
 pub async fn show(visitor: Visitor, Query(query): Query<Fields>) -> Page {
-    let (span, reach, tick) = SPANS.into_iter().find(|(name, ..)| *name == query.text("span")).unwrap_or(SPANS[1]);
-    let (engine, reach, tick) = (&visitor.engine, Millis::seconds(reach * 60), tick * 60_000);
-    let (now, zone) = (engine.now().await?, engine.zone().await?);
+    let span = SPANS.iter().find(|span| span.name == query.text("span")).unwrap_or(&SPANS[1]);
+    let reach = Millis::seconds(span.reach_minutes * 60);
+    let tick = span.tick_minutes * 60_000;
+    let engine = &visitor.engine;
+    let now = engine.now().await?;
+    let zone = engine.zone().await?;
     let timeline = engine.timeline(query_from(&query, LANES)?, now, reach).await?;
     let place = |at: Time| (((at - now).0 as f64 / reach.0 as f64 + 1.0) * 500.0).clamp(0.0, 1000.0).round() / 10.0;
 
@@ -44,8 +59,8 @@ pub async fn show(visitor: Visitor, Query(query): Query<Fields>) -> Page {
     );
     let values = json!({
         "query": query,
-        "span": span,
-        "spans": SPANS.map(|(name, ..)| name),
+        "span": span.name,
+        "spans": SPANS.map(|span| span.name),
         "ticks": ticks.collect::<Vec<_>>(),
         "busiest": busiest,
         "counts_only_next": timeline.counts_only_next,
@@ -57,7 +72,8 @@ pub async fn show(visitor: Visitor, Query(query): Query<Fields>) -> Page {
 }
 
 fn lane(Lane { workflow, marks, cut }: &Lane, place: &dyn Fn(Time) -> f64) -> Value {
-    let (mut columns, mut stretches) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let mut columns = BTreeMap::<_, Vec<_>>::new();
+    let mut stretches = Vec::new();
     for mark in marks {
         let (slot, state, row) = match mark {
             Mark::Coming(slot) => (*slot, "coming", None),
@@ -70,7 +86,8 @@ fn lane(Lane { workflow, marks, cut }: &Lane, place: &dyn Fn(Time) -> f64) -> Va
     }
     let marks = columns.into_values().filter_map(|sharing| {
         let (slot, state, row) = sharing.iter().min_by_key(|(_, state, _)| WORST_FIRST.iter().position(|it| it == state))?;
-        let (instance, reason) = (row.and_then(|row| row.instance), row.map(|row| &row.reason));
+        let instance = row.and_then(|row| row.instance);
+        let reason = row.map(|row| &row.reason);
         Some(json!({"x": place(slot.at), "state": state, "slot": slot, "instance": instance, "reason": reason, "count": sharing.len()}))
     });
     let cut = [cut.0.map(|at| (0.0, place(at))), cut.1.map(|at| (place(at), 100.0 - place(at)))];

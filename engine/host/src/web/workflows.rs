@@ -5,31 +5,37 @@ use downbeat_core::view::WorkflowView;
 use downbeat_core::{BackfillRequest, Error, InstanceQuery, LedgerQuery, NextRequest, Result, WorkflowQuery};
 use serde_json::{Value, json};
 
-use super::page::{Page, encoded, see, see_workflow};
-use super::session::{Fields, Posted, Visitor};
+use super::fields::Fields;
+use super::page::{Page, encoded, redirect, redirect_to_workflow};
+use super::session::{Posted, Visitor};
 use super::{diff, graph};
-use crate::server::App;
+use crate::http::App;
 
 pub const ROWS: usize = 50;
 /// In each part of a workflow's first page.
-const GLANCE: usize = 8;
+const SUMMARY_ROWS: usize = 8;
 
 pub fn query_from(fields: &Fields, limit: usize) -> Result<WorkflowQuery> {
-    let (after, search, start_type, tenant) =
-        (fields.given("after"), fields.given("search"), fields.given("start_type"), fields.given("tenant"));
-    Ok(WorkflowQuery { after, limit, search, standing: fields.value("standing")?, start_type, tenant })
+    Ok(WorkflowQuery {
+        after: fields.given("after"),
+        limit,
+        search: fields.given("search"),
+        standing: fields.value("standing")?,
+        start_type: fields.given("start_type"),
+        tenant: fields.given("tenant"),
+    })
 }
 
 pub async fn list(visitor: Visitor, Query(query): Query<Fields>) -> Page {
     let page = visitor.engine.workflows(query_from(&query, ROWS)?).await?;
-    let latest = visitor.engine.latest(page.items.iter().map(|it| it.id.clone()).collect(), GLANCE).await?;
+    let latest = visitor.engine.latest(page.items.iter().map(|it| it.id.clone()).collect(), SUMMARY_ROWS).await?;
     let types = super::form::start_types(visitor.engine.registry());
     visitor.page("workflows", json!({"page": page, "latest": latest, "query": query, "types": types})).await
 }
 
 impl Visitor {
     /// `values`, with what the head of each of a workflow's pages shows.
-    pub async fn about(&self, app: &App, id: &str, mut values: Value) -> Result<(WorkflowView, Value)> {
+    pub async fn workflow_header(&self, app: &App, id: &str, mut values: Value) -> Result<(WorkflowView, Value)> {
         let workflow = self.engine.workflow(id).await?;
         let file = std::path::Path::new(workflow.file.as_deref().unwrap_or_default());
         values["is_watched"] = app.watched.iter().any(|root| file.starts_with(root)).into();
@@ -40,15 +46,17 @@ impl Visitor {
 }
 
 pub async fn overview(State(app): State<App>, visitor: Visitor, Path(id): Path<String>) -> Page {
-    let (engine, (_, mut values)) = (&visitor.engine, visitor.about(&app, &id, json!({})).await?);
+    let engine = &visitor.engine;
+    let (_, mut values) = visitor.workflow_header(&app, &id, json!({})).await?;
     // The workflow's notes tell of a start type that is missing or fails.
     let coming = engine.next(&id, NextRequest { count: 5, ..Default::default() }).await.unwrap_or_default();
-    let instances = InstanceQuery { workflow: Some(id.clone()), limit: GLANCE, ..Default::default() };
+    let instances = InstanceQuery { workflow: Some(id.clone()), limit: SUMMARY_ROWS, ..Default::default() };
     let graph = engine.graph(&id, None).await?;
-    (values["coming"], values["picture"]) = (json!(coming), graph::draw(&graph));
+    values["coming"] = json!(coming);
+    values["picture"] = graph::draw(&graph);
     values["description"] = json!(graph.description);
     values["instances"] = json!(engine.instances(instances).await?.items);
-    values["slots"] = json!(engine.slots(LedgerQuery { workflow: id, before: None, limit: GLANCE }).await?.items);
+    values["slots"] = json!(engine.slots(LedgerQuery { workflow: id, before: None, limit: SUMMARY_ROWS }).await?.items);
     visitor.page("workflow", values).await
 }
 
@@ -58,10 +66,11 @@ pub async fn slots(
     Path(id): Path<String>,
     Query(query): Query<Fields>,
 ) -> Page {
-    let (_, mut values) = visitor.about(&app, &id, json!({"query": query})).await?;
+    let (_, mut values) = visitor.workflow_header(&app, &id, json!({"query": query})).await?;
     let page =
         visitor.engine.slots(LedgerQuery { workflow: id.clone(), before: query.value("before")?, limit: ROWS }).await?;
-    (values["slots"], values["next"]) = (json!(page.items), json!(page.next));
+    values["slots"] = json!(page.items);
+    values["next"] = json!(page.next);
     if query.0.contains_key("time") {
         match visitor.engine.why(&id, query.given("time")).await {
             Ok(why) => values["why"] = json!(why),
@@ -77,7 +86,8 @@ pub async fn versions(
     Path(id): Path<String>,
     Query(query): Query<Fields>,
 ) -> Page {
-    let (engine, (workflow, mut values)) = (&visitor.engine, visitor.about(&app, &id, json!({})).await?);
+    let engine = &visitor.engine;
+    let (workflow, mut values) = visitor.workflow_header(&app, &id, json!({})).await?;
     let shown = query.value("version")?.unwrap_or(workflow.version);
     let new = engine.export(&id, Some(shown)).await?;
     // What Publish would change is what differs from the version in effect.
@@ -96,10 +106,13 @@ pub async fn change(Path(id): Path<String>, Posted(Visitor { engine, .. }, form)
         "enable" => engine.enable(&id).await?,
         "disable" => engine.disable(&id, form.given("note")).await?,
         "publish" => engine.publish(&id).await?,
-        "delete" => return engine.delete(&id).await.map(|_| see("/"))?,
-        _ => Err(Error::Invalid("the form names no action".into()))?,
+        "delete" => {
+            engine.delete(&id).await?;
+            return redirect("/");
+        }
+        _ => return Err(Error::Invalid("the form names no action".into()).into()),
     };
-    if form.has("from_list") { see(&format!("/?{}", list_query(&form))) } else { see_workflow(&id, "") }
+    if form.has("from_list") { redirect(&format!("/?{}", list_query(&form))) } else { redirect_to_workflow(&id, "") }
 }
 
 fn list_query(form: &Fields) -> String {
@@ -108,19 +121,24 @@ fn list_query(form: &Fields) -> String {
 }
 
 pub async fn backfill_page(State(app): State<App>, visitor: Visitor, Path(id): Path<String>) -> Page {
-    visitor.page("backfill", visitor.about(&app, &id, json!({"form": {}})).await?.1).await
+    visitor.page("backfill", visitor.workflow_header(&app, &id, json!({"form": {}})).await?.1).await
 }
 
 pub async fn backfill(State(app): State<App>, Path(id): Path<String>, Posted(visitor, form): Posted) -> Page {
-    let (engine, (_, mut values)) = (&visitor.engine, visitor.about(&app, &id, json!({"form": form})).await?);
+    let engine = &visitor.engine;
+    let (_, mut values) = visitor.workflow_header(&app, &id, json!({"form": form})).await?;
     let done = async {
-        let (from, to, at_once) =
-            (form.text("from").into(), form.text("to").into(), form.value("at_once")?.unwrap_or(1));
-        let plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once, force: form.has("force") }).await?;
+        let request = BackfillRequest {
+            from: form.text("from").into(),
+            to: form.text("to").into(),
+            at_once: form.value("at_once")?.unwrap_or(1),
+            force: form.has("force"),
+        };
+        let plan = engine.plan_backfill(&id, request).await?;
         if form.has("go") { engine.backfill(plan).await } else { Ok(plan.view()) }
     };
     match done.await {
-        Ok(_) if form.has("go") => see(&format!("/instances?workflow={}", encoded(&id))),
+        Ok(_) if form.has("go") => redirect(&format!("/instances?workflow={}", encoded(&id))),
         Ok(plan) => {
             values["plan"] = json!({"count": plan.slots.len(), "spent": plan.spent, "failed": plan.failed, "slots": plan.slots[..plan.slots.len().min(ROWS)]});
             visitor.page("backfill", values).await

@@ -5,16 +5,20 @@ use downbeat_core::view::{Backfill, Status};
 use futures_util::future::try_join_all;
 
 use super::Session;
-use crate::cli::output::{counted, first_few};
 use crate::cli::table::table;
-use crate::cli::{Done, Failure, args};
-use crate::signals;
+use crate::cli::{CommandResult, Failure, args};
+use crate::process::signals;
+use crate::text::{counted, first_few};
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 impl Session {
-    pub async fn backfill(&self, args::Backfill { id, from, to, dry_run, at_once, force }: args::Backfill) -> Done {
-        let (engine, shutdown) = (&self.engine, signals::shutdown(None)?);
+    pub async fn backfill(
+        &self,
+        args::Backfill { id, from, to, dry_run, at_once, force }: args::Backfill,
+    ) -> CommandResult {
+        let engine = &self.engine;
+        let shutdown = signals::shutdown(None)?;
         let mut plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once, force }).await?;
         let mut view = plan.view();
         if dry_run {
@@ -24,11 +28,12 @@ impl Session {
                 format!(
                     "{listed}{} would start, {spent} already dealt with\n{}",
                     counted(slots.len(), "slot"),
-                    to_retry(failed)
+                    retry_hint(failed)
                 )
             })?);
         }
-        let (bar, mut statuses) = (self.output.progress("backfilling", view.slots.len()), Vec::new());
+        let bar = self.output.progress("backfilling", view.slots.len());
+        let mut statuses = Vec::new();
         let has_ended = |status: &Status| matches!(status, Status::Completed | Status::Failed | Status::Cancelled);
         while !plan.is_done() && !shutdown.is_closed() {
             let ids = engine.backfill_some(&mut plan, at_once as usize).await?;
@@ -50,28 +55,31 @@ impl Session {
         drop(bar);
         self.warn_of_pause().await?;
         let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
-        let (failed, open) =
-            (count(Status::Failed), view.instances.len() - statuses.iter().filter(|it| has_ended(it)).count());
+        let completed = count(Status::Completed);
+        let failed = count(Status::Failed);
+        let unfinished = view.instances.len() - statuses.iter().filter(|it| has_ended(it)).count();
         self.output.answer(&view, |Backfill { instances, spent, .. }| {
-            let rest = match (shutdown.is_closed(), open) {
-                (true, _) => "It was stopped; run it again for the rest.\n".into(),
-                (_, 0) => String::new(),
-                _ => format!("{open} unfinished; each goes in its turn, under `downbeat run` or `downbeat drain`.\n"),
+            let rest = if shutdown.is_closed() {
+                "It was stopped; run it again for the rest.\n".into()
+            } else if unfinished > 0 {
+                format!("{unfinished} unfinished; each goes in its turn, under `downbeat run` or `downbeat drain`.\n")
+            } else {
+                String::new()
             };
-            let (started, completed) = (counted(instances.len(), "slot"), count(Status::Completed));
+            let started = counted(instances.len(), "slot");
             format!("{started} started: {completed} completed, {failed} failed; {spent} already dealt with\n{rest}")
-                + &to_retry(&view.failed)
+                + &retry_hint(&view.failed)
         })?;
-        if failed > 0 || shutdown.is_closed() { Err(Failure::Told) } else { Ok(()) }
+        if failed > 0 || shutdown.is_closed() { Err(Failure::Reported) } else { Ok(()) }
     }
 }
 
-fn to_retry(failed: &[i64]) -> String {
+fn retry_hint(failed: &[i64]) -> String {
     match failed {
         [] => String::new(),
         _ => format!(
             "A backfill starts no slot twice. `downbeat retry` resumes a failed instance: {}\n",
-            first_few(failed.iter(), MOST_NAMED)
+            first_few(failed.iter(), MAX_NAMED)
         ),
     }
 }

@@ -8,9 +8,10 @@ use downbeat_core::{Error, SaveRequest};
 use serde_json::json;
 
 use super::Session;
-use crate::cli::output::{counted, print_report};
-use crate::cli::table::{cell, table};
-use crate::cli::{Done, Failure};
+use crate::cli::table::{cell_if, table};
+use crate::cli::{CommandResult, Failure};
+use crate::process::stderr::print_report;
+use crate::text::counted;
 
 impl Session {
     /// Prints every error and warning. Gives the files that passed, and all that was found.
@@ -19,11 +20,12 @@ impl Session {
         paths: &[PathBuf],
         unopened_store: Option<&Path>,
         warn: fn(&Checked) -> Findings,
-    ) -> Done<(Vec<Checked>, Vec<Report>)> {
+    ) -> CommandResult<(Vec<Checked>, Vec<Report>)> {
         let named = crate::files::all(paths, self.engine.registry());
         let bar = self.output.progress("checking", named.len());
         let sources = named.into_iter().inspect(move |_| bar.inc(1)).map(|file| Source::read(&file?));
-        let (mut files, mut reports) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut reports = Vec::new();
         for checked in self.engine.check_for_site(sources, unopened_store).await? {
             match checked {
                 Ok(file) => {
@@ -38,14 +40,14 @@ impl Session {
     }
 
     /// Gives a file that has no errors, and prints its warnings.
-    pub async fn read_file(&self, path: &Path, timezone: Option<String>) -> Done<Checked> {
+    pub async fn read_file(&self, path: &Path, timezone: Option<String>) -> CommandResult<Checked> {
         let checked = self.engine.check([Source::read(path)], timezone).await?.remove(0);
         let file = checked.map_err(|report| Error::Files(vec![report]))?;
         report(&file, warnings(&file)).iter().for_each(print_report);
         Ok(file)
     }
 
-    pub async fn check(&self, paths: &[PathBuf]) -> Done {
+    pub async fn check(&self, paths: &[PathBuf]) -> CommandResult {
         let (files, reports) = self.read_files(paths, Some(&self.store), warnings_and_ended).await?;
         let broken = reports.iter().filter(|report| report.has_errors()).count();
         let findings: Vec<_> = reports.iter().flat_map(Report::located).collect();
@@ -54,21 +56,20 @@ impl Session {
             0 => format!("{}, no errors\n", counted(files.len(), "workflow")),
             _ => format!("errors in {broken} of {}\n", counted(files.len() + broken, "file")),
         })?;
-        if broken == 0 { Ok(()) } else { Err(Failure::Told) }
+        if broken == 0 { Ok(()) } else { Err(Failure::Reported) }
     }
 
-    pub async fn apply(&self, paths: &[PathBuf], allow_past: bool) -> Done {
+    pub async fn apply(&self, paths: &[PathBuf], request: SaveRequest) -> CommandResult {
         let (files, reports) = self.read_files(paths, None, warnings).await?;
         if reports.iter().any(Report::has_errors) {
             return Err(Error::Invalid("nothing was saved".into()).into());
         }
-        let (bar, request) =
-            (self.output.progress("saving", files.len()), SaveRequest { allow_past, base_version: None });
+        let bar = self.output.progress("saving", files.len());
         let saved = self.engine.apply(files, request, move |done| bar.set_position(done as u64)).await?;
         Ok(self.output.answer(&saved, |saved| {
             let rows = saved.iter().map(|it| {
-                let note = (!it.published).then(|| format!("not in effect until `downbeat publish {}`", it.id));
-                [it.id.clone(), it.version.to_string(), it.outcome.to_string(), cell(note)]
+                let note = cell_if(!it.published, format_args!("not in effect until `downbeat publish {}`", it.id));
+                [it.id.clone(), it.version.to_string(), it.outcome.to_string(), note]
             });
             table(["ID", "VERSION", "OUTCOME", "NOTE"], rows, "")
         })?)
@@ -91,5 +92,5 @@ fn warnings_and_ended(file: &Checked) -> Findings {
 }
 
 fn report(file: &Checked, findings: Findings) -> Option<Report> {
-    (!findings.is_empty()).then(|| Report::new(&file.source, findings))
+    if findings.is_empty() { None } else { Some(Report::new(&file.source, findings)) }
 }

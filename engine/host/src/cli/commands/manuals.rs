@@ -5,25 +5,26 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::Session;
-use crate::cli::Done;
+use crate::cli::CommandResult;
 use crate::cli::args::Cli;
 use crate::cli::output::print_exactly;
 
 impl Session {
-    pub fn schema(&self) -> Done {
+    pub fn schema(&self) -> CommandResult {
         Ok(print_exactly(&format!("{:#}\n", downbeat_core::workflow::schema(self.engine.registry())))?)
     }
 }
 
-pub fn completions(shell: Shell) -> Done {
+pub fn completions(shell: Shell) -> CommandResult {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "downbeat", &mut script);
     Ok(print_exactly(&String::from_utf8_lossy(&script))?)
 }
 
 /// One page, with a section for each command.
-pub fn man() -> Done {
-    let (mut page, top) = (Vec::new(), Cli::command().disable_help_subcommand(true));
+pub fn man() -> CommandResult {
+    let top = Cli::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     let man = Man::new(top.clone());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
@@ -41,7 +42,8 @@ fn sections(parent: &clap::Command, path: &str, text: &mut String) -> std::io::R
             sections(command, &path, text)?;
             continue;
         }
-        let (man, mut part) = (Man::new(command.clone().bin_name(&path).disable_help_flag(true)), Vec::new());
+        let man = Man::new(command.clone().bin_name(&path).disable_help_flag(true));
+        let mut part = Vec::new();
         man.render_synopsis_section(&mut part)?;
         man.render_description_section(&mut part)?;
         man.render_options_section(&mut part)?;

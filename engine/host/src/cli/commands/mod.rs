@@ -1,26 +1,25 @@
 //! What each command asks of the engine, and how its answer is shown.
 
-mod absent;
 mod backfill;
 mod files;
 mod import;
 mod instances;
 mod keys;
 mod manuals;
+mod missing;
+mod paging;
+mod run;
 mod show;
 mod site;
 mod workflows;
 
-use std::path::Path;
+use downbeat_core::{Engine, SaveRequest, StartRequest};
 
-use downbeat_core::view::Page;
-use downbeat_core::{Engine, Result, StartRequest};
-
-use super::Done;
-use super::args::{Command, Import, Run};
-use super::output::{DIM, Output};
-use crate::daemon::Daemon;
-use crate::{server, signals};
+use super::CommandResult;
+use super::args::{Command, Import};
+use super::output::Output;
+use crate::crontab::Layout;
+use instances::AfterDrain;
 
 pub struct Session {
     pub engine: Engine,
@@ -30,27 +29,22 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn perform(&self, command: Command) -> Done {
+    pub async fn perform(&self, command: Command) -> CommandResult {
         let engine = &self.engine;
         match command {
-            Command::Run(Run { mut paths, grace, mut listen, external_drain }) => {
-                // In `run --listen workflows/` the folder is taken for the address.
-                if let Some(path) = listen.as_mut().filter(|text| Path::new(text).exists() && !text.contains(':')) {
-                    paths.push(std::mem::replace(path, server::USUAL_ADDRESS.into()).into());
-                }
-                let (shutdown, logs_json) = (signals::shutdown(Some(grace))?, self.output.as_json);
-                let daemon = Daemon { engine: engine.clone(), shutdown, logs_json, drains: !external_drain };
-                Ok(daemon.run(&paths, listen.as_deref()).await?)
-            }
+            Command::Run(run) => self.run(run).await,
             Command::Check { paths } => self.check(&paths).await,
             Command::Next(next) => self.next(next).await,
             Command::Test { file, slot, data } => self.test(&file, slot, data.data).await,
-            Command::Apply { paths, allow_past } => self.apply(&paths, allow_past).await,
-            Command::Drain { no_run } => self.drain(no_run).await,
+            Command::Apply { paths, allow_past } => {
+                self.apply(&paths, SaveRequest { allow_past, base_version: None }).await
+            }
+            Command::Drain { no_run: false } => self.drain(AfterDrain::RunInstances).await,
+            Command::Drain { no_run: true } => self.drain(AfterDrain::LeaveQueued).await,
             Command::List => self.list().await,
             Command::Start { id, data, unique, tenant } => {
                 let request = StartRequest { data: data.data, unique, tenant, idempotency_key: None };
-                self.see_through(engine.start(&id, request)).await
+                self.run_in_foreground(engine.start(&id, request)).await
             }
             Command::Emit { name, data, tenant } => {
                 self.emit(&name, StartRequest { data: data.data, tenant, ..StartRequest::default() }).await
@@ -58,12 +52,14 @@ impl Session {
             Command::Backfill(backfill) => self.backfill(backfill).await,
             Command::Why { id, time } => self.why(&id, time).await,
             Command::Instances { id, status, limit } => self.instances(id, status, limit.limit).await,
-            Command::Show { instance, follow } => self.show(instance, follow).await,
+            Command::Show { instance, follow: false } => self.show(instance).await,
+            Command::Show { instance, follow: true } => self.follow(instance).await,
             Command::Signal { instance, data, step } => {
-                self.see_through(async { engine.signal(instance, step, data.data).await.map(|()| instance) }).await
+                self.run_in_foreground(async { engine.signal(instance, step, data.data).await.map(|()| instance) })
+                    .await
             }
             Command::Retry { instance } => {
-                self.see_through(async { engine.retry(instance).await.map(|()| instance) }).await
+                self.run_in_foreground(async { engine.retry(instance).await.map(|()| instance) }).await
             }
             Command::Cancel { instance } => self.cancel(instance).await,
             Command::Slots { id, limit } => self.slots(id, limit).await,
@@ -77,30 +73,19 @@ impl Session {
             Command::Status => self.status().await,
             Command::Plugins => self.plugins(),
             Command::Pause { note } => self.paused(engine.pause(note).await?),
-            Command::Resume => self.paused(engine.resume().await.map(|()| None)?),
+            Command::Resume => {
+                engine.resume().await?;
+                self.paused(None)
+            }
             Command::Key(key) => self.key(key).await,
             Command::Copy { to } => self.copy(&to).await,
-            Command::Import(Import::Crontab { file, system, out }) => self.import_crontab(file, system, &out).await,
+            Command::Import(Import::Crontab { file, system, out }) => {
+                let layout = if system { Layout::System } else { Layout::User };
+                self.import_crontab(file, layout, &out).await
+            }
             Command::Schema => self.schema(),
             Command::Completions { shell } => manuals::completions(shell),
             Command::Man => manuals::man(),
-        }
-    }
-}
-
-/// Up to `limit` items of a list, or all of them if it is 0, and a last line for a table that leaves some out.
-async fn gather<T, P>(
-    limit: usize,
-    fetch: impl AsyncFn(Option<P>, usize) -> Result<Page<T, P>>,
-) -> Result<(Vec<T>, String)> {
-    let (mut items, mut position, limit) = (Vec::new(), None, if limit == 0 { usize::MAX } else { limit });
-    loop {
-        let page = fetch(position, limit - items.len()).await?;
-        items.extend(page.items);
-        position = page.next;
-        if position.is_none() || items.len() >= limit {
-            let more = position.map(|_| format!("{DIM}These are the newest {limit}; `--limit 0` shows all.{DIM:#}\n"));
-            return Ok((items, more.unwrap_or_default()));
         }
     }
 }

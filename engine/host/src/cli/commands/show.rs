@@ -1,7 +1,7 @@
 //! One instance, with its steps and what they printed.
 
 use std::collections::HashMap;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use downbeat_core::source::one_line;
 use downbeat_core::time::{Slot, Time};
@@ -9,11 +9,11 @@ use downbeat_core::view::{AttemptOutcome, InstanceDetail, Status, StepStatus, St
 use downbeat_core::workflow::DEFAULT_TENANT;
 
 use super::Session;
-use crate::cli::Done;
+use crate::cli::CommandResult;
 use crate::cli::output::{BAD, BOLD, DIM, print_styled, styled};
 
 /// Of a value, in characters. `--json` has all of it.
-const LONGEST_VALUE: usize = 400;
+const MAX_VALUE_LENGTH: usize = 400;
 
 /// How much of an instance people are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,41 +25,52 @@ pub enum Extent {
 }
 
 impl Session {
-    pub async fn print_instance(&self, detail: &InstanceDetail, extent: Extent) -> Done {
+    pub async fn print_instance(&self, detail: &InstanceDetail, extent: Extent) -> CommandResult {
         let zone = self.engine.zone().await?;
         Ok(self.output.answer(detail, |detail| describe(detail, extent, &|at| at.on(&zone)))?)
     }
 
-    pub async fn show(&self, id: i64, follows: bool) -> Done {
-        let (mut changes, mut seen) = (follows.then(|| self.engine.changes()), HashMap::new());
+    pub async fn show(&self, id: i64) -> CommandResult {
+        self.print_instance(&self.engine.instance(id).await?, Extent::Whole).await
+    }
+
+    /// Prints output as it comes, until the instance ends or parks.
+    pub async fn follow(&self, id: i64) -> CommandResult {
+        let mut changes = self.engine.changes();
+        let mut seen = HashMap::new();
         loop {
             let detail = self.engine.instance(id).await?;
-            let is_moving = matches!(detail.instance.status, Status::Queued | Status::Running);
-            if follows && !self.output.as_json {
-                print_styled(&news(&detail, &mut seen))?;
+            if !self.output.as_json {
+                print_styled(&new_output(&detail, &mut seen))?;
             }
-            match changes.as_mut().filter(|_| is_moving) {
-                Some(changes) => drop(changes.changed().await),
-                None => {
-                    return self.print_instance(&detail, if follows { Extent::NoOutput } else { Extent::Whole }).await;
-                }
+            if !matches!(detail.instance.status, Status::Queued | Status::Running) {
+                return self.print_instance(&detail, Extent::NoOutput).await;
             }
+            let _ = changes.changed().await;
         }
     }
 }
 
-/// The output that has come since the last look. `seen` has the bytes already shown of each attempt's streams.
-fn news(detail: &InstanceDetail, seen: &mut HashMap<(String, u32, usize), u64>) -> String {
+/// The stdout or the stderr of one attempt.
+#[derive(PartialEq, Eq, Hash)]
+struct Stream {
+    step: String,
+    attempt: u32,
+    margin: &'static str,
+}
+
+/// The output that has come since the last look. `seen` has the bytes already shown of each stream.
+fn new_output(detail: &InstanceDetail, seen: &mut HashMap<Stream, u64>) -> String {
     let mut text = String::new();
     for (step, attempt) in detail.steps.iter().flat_map(|step| step.attempts.iter().map(move |it| (step, it))) {
-        for (stream, kept) in [&attempt.stdout, &attempt.stderr].into_iter().enumerate() {
-            let shown = seen.entry((step.id.clone(), attempt.number, stream)).or_default();
+        for (margin, kept) in [("│", &attempt.stdout), ("!", &attempt.stderr)] {
+            let shown = seen.entry(Stream { step: step.id.clone(), attempt: attempt.number, margin }).or_default();
             let new = kept.since(*shown);
             // Half a line waits for its other half.
             let is_open = |c| attempt.outcome == AttemptOutcome::Running && c != '\n' && c != '\r';
             let lines = new.trim_end_matches(is_open);
             *shown = kept.printed() - (new.len() - lines.len()) as u64;
-            quote(&mut text, &format!("{} {}", one_line(&step.id), ["│", "!"][stream]), lines);
+            quote(&mut text, &format!("{} {margin}", one_line(&step.id)), lines);
         }
     }
     text
@@ -76,7 +87,7 @@ fn quote(text: &mut String, margin: &str, output: &str) {
 
 fn short(value: &serde_json::Value) -> String {
     let text = value.to_string();
-    let shown = &text[..text.floor_char_boundary(LONGEST_VALUE)];
+    let shown = &text[..text.floor_char_boundary(MAX_VALUE_LENGTH)];
     format!("{}{}", one_line(shown), if shown.len() < text.len() { "…" } else { "" })
 }
 
@@ -87,23 +98,43 @@ fn describe(
 ) -> String {
     let number = if extent == Extent::Test { "(test)".into() } else { format!("#{}", it.id) };
     let mut text = format!("{BOLD}{} {number}{BOLD:#} {}\n", it.workflow, styled(it.status));
-    let facts = [
-        ("slot", it.slot.map(|slot| slot.to_string())),
-        ("set off", it.parent.map(|parent| format!("by the {} of instance {parent}", it.origin))),
-        ("jitter", it.not_before.filter(|_| it.started_at.is_none()).map(|at| format!("until {}", local(at)))),
-        ("version", (extent != Extent::Test).then(|| it.version.to_string())),
-        ("tenant", (it.tenant != DEFAULT_TENANT).then(|| it.tenant.clone())),
-        ("data", (!it.data.is_empty()).then(|| short(&it.data.clone().into()))),
-        ("started", it.started_at.map(|at| local(at).to_string())),
-        ("took", it.started_at.zip(it.ended_at).map(|(started, ended)| (ended - started).to_string())),
-        ("output", steps.iter().flat_map(|it| &it.attempts).any(|it| it.pruned).then(|| "pruned".into())),
-        ("error", it.error.as_deref().map(|error| one_line(error).into())),
-    ];
-    for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-        let _ = writeln!(text, "  {DIM}{name:8}{DIM:#}{value}");
+    let mut fact = |name: &str, value: &dyn Display| _ = writeln!(text, "  {DIM}{name:8}{DIM:#}{value}");
+    if let Some(slot) = it.slot {
+        fact("slot", &slot);
     }
-    text.extend((!steps.is_empty()).then_some('\n'));
-    steps.iter().for_each(|step| describe_step(&mut text, step, extent != Extent::NoOutput, local));
+    if let Some(parent) = it.parent {
+        fact("set off", &format!("by the {} of instance {parent}", it.origin));
+    }
+    if let (Some(not_before), None) = (it.not_before, it.started_at) {
+        fact("jitter", &format!("until {}", local(not_before)));
+    }
+    if extent != Extent::Test {
+        fact("version", &it.version);
+    }
+    if it.tenant != DEFAULT_TENANT {
+        fact("tenant", &it.tenant);
+    }
+    if !it.data.is_empty() {
+        fact("data", &short(&it.data.clone().into()));
+    }
+    if let Some(started) = it.started_at {
+        fact("started", &local(started));
+        if let Some(ended) = it.ended_at {
+            fact("took", &(ended - started));
+        }
+    }
+    if steps.iter().flat_map(|step| &step.attempts).any(|attempt| attempt.pruned) {
+        fact("output", &"pruned");
+    }
+    if let Some(error) = &it.error {
+        fact("error", &one_line(error));
+    }
+    if !steps.is_empty() {
+        text.push('\n');
+    }
+    for step in steps {
+        describe_step(&mut text, step, extent, local);
+    }
     let hint = match it.status {
         Status::Waiting | Status::Queued if extent == Extent::Test => "A test ends where its instance parks.".into(),
         Status::Waiting if steps.iter().any(|step| step.status == StepStatus::Waiting && step.due_at.is_none()) => {
@@ -116,12 +147,13 @@ fn describe(
     text + &format!("\n{DIM}{hint}{DIM:#}\n")
 }
 
-fn describe_step(text: &mut String, step: &StepView, with_output: bool, local: &dyn Fn(Time) -> Slot) {
+fn describe_step(text: &mut String, step: &StepView, extent: Extent, local: &dyn Fn(Time) -> Slot) {
     let until = step
         .due_at
         .map(local)
         .map(|at| format!(" {} {at}", if step.status == StepStatus::Ready { "at" } else { "until" }));
-    let (id, status) = (one_line(&step.id), styled(step.status));
+    let id = one_line(&step.id);
+    let status = styled(step.status);
     let _ = writeln!(text, "{BOLD}{id}{BOLD:#} {DIM}({}){DIM:#} {status}{}", step.kind, until.unwrap_or_default());
     for attempt in &step.attempts {
         if step.attempts.len() > 1 || attempt.outcome == AttemptOutcome::Interrupted {
@@ -133,19 +165,21 @@ fn describe_step(text: &mut String, step: &StepView, with_output: bool, local: &
                 styled(attempt.outcome)
             );
         }
-        if with_output {
+        if extent != Extent::NoOutput {
             quote(text, "  │", &attempt.stdout.to_string());
             quote(text, "  !", &attempt.stderr.to_string());
         }
-        attempt.error.iter().for_each(|error| _ = writeln!(text, "  {BAD}{}{BAD:#}", one_line(error)));
+        if let Some(error) = &attempt.error {
+            let _ = writeln!(text, "  {BAD}{}{BAD:#}", one_line(error));
+        }
     }
     // A command's value only repeats its output, and a signal with no data says nothing.
-    let is_news = |value: &&serde_json::Value| match step.kind.as_str() {
+    let is_worth_showing = |value: &&serde_json::Value| match step.kind.as_str() {
         "command" => false,
         "wait" => value.as_object().is_some_and(|data| !data.is_empty()),
         _ => true,
     };
-    if let Some(value) = step.value.as_ref().filter(is_news) {
+    if let Some(value) = step.value.as_ref().filter(is_worth_showing) {
         let _ = writeln!(text, "  {DIM}={DIM:#} {}", short(value));
     }
 }

@@ -8,13 +8,14 @@ use downbeat_core::view::{Health, Paused};
 use serde_json::{Map, Value};
 
 use super::Session;
-use crate::cli::output::{BAD, DIM, GOOD, counted};
+use crate::cli::output::{BAD, DIM, GOOD};
 use crate::cli::table::table;
-use crate::cli::{Done, Failure};
+use crate::cli::{CommandResult, Failure};
+use crate::text::counted;
 
 impl Session {
     /// As JSON it is always an object of settings.
-    pub async fn config(&self, key: Option<String>, value: Option<String>) -> Done {
+    pub async fn config(&self, key: Option<String>, value: Option<String>) -> CommandResult {
         let Some(key) = key else {
             let entries = self.engine.settings().await?.entries().map(|(key, value)| [key.to_owned(), value]);
             let object: Map<_, _> = entries.clone().into_iter().map(|[key, value]| (key, Value::from(value))).collect();
@@ -32,32 +33,33 @@ impl Session {
         Ok(self.output.answer(&serde_json::json!({key: value}), |_| format!("{}\n", one_line(&value)))?)
     }
 
-    pub async fn status(&self) -> Done {
+    pub async fn status(&self) -> CommandResult {
         let health = self.engine.health().await?;
         self.output.answer(&health, describe)?;
-        if health.ok { Ok(()) } else { Err(Failure::Told) }
+        if health.ok { Ok(()) } else { Err(Failure::Reported) }
     }
 
-    pub fn paused(&self, paused: Option<Paused>) -> Done {
+    pub fn paused(&self, paused: Option<Paused>) -> CommandResult {
         Ok(self.output.answer(&serde_json::json!({"paused": paused}), |_| match paused {
             Some(_) => "paused: running steps finish, and nothing else starts until `downbeat resume`\n".into(),
             None => "resumed\n".into(),
         })?)
     }
 
-    pub async fn copy(&self, to: &Path) -> Done {
+    pub async fn copy(&self, to: &Path) -> CommandResult {
         let bar = self.output.progress("copying", 0);
         let progress = move |done, all| {
             bar.set_length(all);
             bar.set_position(done);
         };
         Ok(self.output.answer(&self.engine.copy(to, progress).await?, |copied| {
-            let (workflows, instances) = (counted(copied.workflows, "workflow"), counted(copied.instances, "instance"));
+            let workflows = counted(copied.workflows, "workflow");
+            let instances = counted(copied.instances, "instance");
             format!("copied {workflows} and {instances} to {}\n", one_line(&copied.store))
         })?)
     }
 
-    pub fn plugins(&self) -> Done {
+    pub fn plugins(&self) -> CommandResult {
         Ok(self.output.answer(&self.engine.plugins(), |plugins| {
             let rows = plugins.iter().map(|it| [&it.id, &it.label, &it.version, &it.source].map(String::clone));
             table(["ID", "LABEL", "VERSION", "SOURCE"], rows, "There are no start types.")
@@ -81,8 +83,12 @@ fn describe(health: &Health) -> String {
         ("instances", format!("{queued} queued, {running} running, {waiting} waiting")),
     ];
     let mut text = String::new();
-    facts.iter().for_each(|(name, value)| _ = writeln!(text, "{DIM}{name:12}{DIM:#}{}", one_line(value)));
+    for (name, value) in &facts {
+        let _ = writeln!(text, "{DIM}{name:12}{DIM:#}{}", one_line(value));
+    }
     text.push('\n');
-    health.problems.iter().for_each(|problem| _ = writeln!(text, "{BAD}problem{BAD:#}: {}", one_line(problem)));
+    for problem in &health.problems {
+        let _ = writeln!(text, "{BAD}problem{BAD:#}: {}", one_line(problem));
+    }
     if health.ok { text + &format!("{GOOD}Nothing needs attention.{GOOD:#}\n") } else { text }
 }

@@ -2,17 +2,18 @@
 
 use downbeat_core::source::one_line;
 use downbeat_core::view::{ComingSlot, WorkflowView};
-use downbeat_core::{LedgerQuery, NextRequest, WorkflowQuery};
+use downbeat_core::{LedgerQuery, NextRequest};
 use serde_json::json;
 
-use super::{Session, gather};
-use crate::cli::Done;
+use super::Session;
+use super::paging::{self, NO_LIMIT};
+use crate::cli::CommandResult;
 use crate::cli::args::Next;
 use crate::cli::output::print_exactly;
-use crate::cli::table::{cell, table};
+use crate::cli::table::{cell, cell_if, table};
 
 impl Session {
-    pub async fn next(&self, Next { workflow, after, count, timezone }: Next) -> Done {
+    pub async fn next(&self, Next { workflow, after, count, timezone }: Next) -> CommandResult {
         let request = NextRequest { after, count: count.get(), timezone: timezone.clone() };
         let id = workflow.to_string_lossy();
         // An id may end like a file, and a script in the folder may have a workflow's name.
@@ -26,15 +27,17 @@ impl Session {
             let in_effect = saved.iter().filter(|saved| saved.published == Some(saved.version));
             (in_effect.flat_map(|saved| saved.in_words.clone()).collect(), self.engine.next(&id, request).await?)
         };
-        saved.iter().flat_map(|saved| &saved.notes).for_each(|note| tracing::warn!(workflow = &*id, "{note}"));
+        for note in saved.iter().flat_map(|saved| &saved.notes) {
+            tracing::warn!(workflow = &*id, "{note}");
+        }
         Ok(self.output.answer(&slots, |slots| {
             let has_several = slots.iter().any(|it| it.trigger != slots[0].trigger);
             let row = |it: &ComingSlot| {
                 [
                     it.slot.to_string(),
                     it.slot.local().format("%A").to_string(),
-                    cell(has_several.then_some(&it.trigger)),
-                    cell(it.clock_change.then_some("clock change")),
+                    cell_if(has_several, &it.trigger),
+                    cell_if(it.clock_change, "clock change"),
                 ]
             };
             let words: String = words.iter().map(|words| format!("{}\n", one_line(words))).collect();
@@ -42,33 +45,31 @@ impl Session {
         })?)
     }
 
-    pub async fn list(&self) -> Done {
-        let (workflows, _) = gather(0, async |after, limit| {
-            self.engine.workflows(WorkflowQuery { after, limit, ..Default::default() }).await
-        })
-        .await?;
+    pub async fn list(&self) -> CommandResult {
+        let workflows = paging::all_workflows(&self.engine).await?;
         Ok(self.output.answer(&workflows, |workflows| {
             let row = |it: &WorkflowView| {
-                let (label, tenant) = (cell(it.label.as_ref()), cell(it.tenant.as_ref()));
+                let label = cell(it.label.as_ref());
+                let tenant = cell(it.tenant.as_ref());
                 [it.id.clone(), label, tenant, it.starts.join(", "), cell(it.next_slot), it.notes.join("; ")]
             };
             let titles = ["ID", "LABEL", "TENANT", "STARTS", "NEXT SLOT", "NOTE"];
             table(
                 titles,
                 workflows.iter().map(row),
-                &self.nothing("There are no workflows. Save one with `downbeat apply FILE`."),
+                &self.empty_list_message("There are no workflows. Save one with `downbeat apply FILE`."),
             )
         })?)
     }
 
-    pub fn changed(&self, how: &str, workflow: WorkflowView) -> Done {
+    pub fn changed(&self, how: &str, workflow: WorkflowView) -> CommandResult {
         Ok(self.output.answer(&workflow, |workflow| match how {
             "disabled" | "deleted" => format!("{how} {}\n", workflow.id),
-            _ => format!("{how} {}: {}\n", workflow.id, one_line(&crate::daemon::outlook(workflow))),
+            _ => format!("{how} {}: {}\n", workflow.id, one_line(&crate::text::next_start(workflow))),
         })?)
     }
 
-    pub async fn export(&self, id: &str, version: Option<i64>) -> Done {
+    pub async fn export(&self, id: &str, version: Option<i64>) -> CommandResult {
         let source = self.engine.export(id, version).await?;
         if self.output.as_json {
             return Ok(self.output.answer(&json!({"id": id, "source": source}), |_| String::new())?);
@@ -76,15 +77,16 @@ impl Session {
         Ok(print_exactly(&source)?)
     }
 
-    pub async fn versions(&self, id: &str) -> Done {
+    pub async fn versions(&self, id: &str) -> CommandResult {
         let zone = self.engine.zone().await?;
-        let (versions, _) = gather(0, async |before, limit| self.engine.versions(id, before, limit).await).await?;
+        let fetch = async |before, limit| self.engine.versions(id, before, limit).await;
+        let versions = paging::collect(NO_LIMIT, fetch).await?.items;
         Ok(self.output.answer(&versions, |versions| {
             let rows = versions.iter().map(|it| {
                 [
                     it.version.to_string(),
                     it.saved_at.on(&zone).to_string(),
-                    cell(it.published.then_some("yes")),
+                    cell_if(it.published, "yes"),
                     it.file.clone(),
                 ]
             });
@@ -92,24 +94,24 @@ impl Session {
         })?)
     }
 
-    pub async fn slots(&self, workflow: String, limit: Option<usize>) -> Done {
-        let limit = limit.unwrap_or(if self.output.as_json { 0 } else { 20 });
+    pub async fn slots(&self, workflow: String, limit: Option<usize>) -> CommandResult {
+        let limit = limit.unwrap_or(if self.output.as_json { NO_LIMIT } else { 20 });
         let fetch =
             async |before, limit| self.engine.slots(LedgerQuery { workflow: workflow.clone(), before, limit }).await;
-        let (slots, more) = gather(limit, fetch).await?;
-        Ok(self.output.answer(&slots, |slots| {
+        let ledger = paging::collect(limit, fetch).await?;
+        Ok(self.output.answer(&ledger.items, |slots| {
             let has_several = slots.iter().any(|it| it.trigger != slots[0].trigger);
             let rows = slots.iter().map(|it| {
                 let from = cell(it.from.filter(|from| *from != it.slot).map(|from| format!("{from} to ")));
-                let trigger = cell(has_several.then_some(&it.trigger));
+                let trigger = cell_if(has_several, &it.trigger);
                 [format!("{from}{}", it.slot), trigger, it.outcome.to_string(), cell(it.instance), it.reason.clone()]
             });
             table(["SLOT", "TRIGGER", "OUTCOME", "INSTANCE", "REASON"], rows, "No slot has been dealt with yet.")
-                + &more
+                + &ledger.footer
         })?)
     }
 
-    pub async fn why(&self, id: &str, time: Option<String>) -> Done {
+    pub async fn why(&self, id: &str, time: Option<String>) -> CommandResult {
         Ok(self.output.answer(&self.engine.why(id, time).await?, |why| format!("{}\n", one_line(&why.sentence)))?)
     }
 }

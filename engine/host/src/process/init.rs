@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use rustix::process::{Pid, WaitOptions, WaitStatus, getpid, kill_process, wait};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::signals::StopSignals;
+use super::signals::StopSignals;
 
 pub fn is_first_process() -> bool {
     getpid().is_init()

@@ -14,14 +14,20 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
-pub fn start(as_json: bool, is_quiet: bool, clock: Clock) {
-    let ours = Targets::new().with_target("downbeat", if is_quiet { Level::WARN } else { Level::INFO });
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
-    if as_json {
-        log.json().flatten_event(true).with_target(false).finish().with(ours).init();
-    } else {
-        let has_colour = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
-        log.event_format(Plain { has_colour, clock }).finish().with(ours).init();
+use super::stderr::{self, Stderr};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Plain,
+    Json,
+}
+
+pub fn start(format: Format, level: Level, clock: Clock) {
+    let ours = Targets::new().with_target("downbeat", level);
+    let log = tracing_subscriber::fmt().with_writer(|| Stderr).log_internal_errors(false);
+    match format {
+        Format::Json => log.json().flatten_event(true).with_target(false).finish().with(ours).init(),
+        Format::Plain => log.event_format(Plain { has_colour: stderr::has_colour(), clock }).finish().with(ours).init(),
     }
 }
 

@@ -13,19 +13,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 /// Well below the usual limit on open files, which the steps and the store need too.
-const MOST_CONNECTIONS: usize = 256;
+const MAX_CONNECTIONS: usize = 256;
 /// A client has this long to send a request or to take an answer, even while others wait for room.
-const LEAST_TIME: Duration = Duration::from_secs(1);
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const MIN_CLIENT_TIME: Duration = Duration::from_secs(1);
+const EVICTION_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Connections {
-    room: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     open: Vec<Weak<Connection>>,
 }
 
 /// Takes up its place until it is dropped.
 pub struct Connection {
-    place: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
     activity: Mutex<Activity>,
     evicted: CancellationToken,
 }
@@ -38,21 +38,22 @@ struct Activity {
 
 impl Connections {
     pub fn new() -> Self {
-        Self { room: Arc::new(Semaphore::new(MOST_CONNECTIONS)), open: Vec::new() }
+        Self { permits: Arc::new(Semaphore::new(MAX_CONNECTIONS)), open: Vec::new() }
     }
 
     /// Waits for a place. If there is none, it closes the connection whose client has kept it waiting the longest.
     pub async fn admit(&mut self) -> Arc<Connection> {
-        let place = loop {
-            if self.room.available_permits() == 0 {
+        let permit = loop {
+            if self.permits.available_permits() == 0 {
                 self.evict_slowest();
             }
-            if let Ok(Ok(place)) = tokio::time::timeout(LOOK_AGAIN, self.room.clone().acquire_owned()).await {
-                break place;
+            if let Ok(Ok(permit)) = tokio::time::timeout(EVICTION_INTERVAL, self.permits.clone().acquire_owned()).await
+            {
+                break permit;
             }
         };
         let activity = Mutex::new(Activity { since: Instant::now(), waits_for_client: true });
-        let connection = Arc::new(Connection { place, activity, evicted: CancellationToken::new() });
+        let connection = Arc::new(Connection { permit, activity, evicted: CancellationToken::new() });
         self.open.retain(|open| open.strong_count() > 0);
         self.open.push(Arc::downgrade(&connection));
         connection
@@ -62,7 +63,7 @@ impl Connections {
         let open = self.open.iter().filter_map(Weak::upgrade);
         let waiting = open.filter_map(|connection| Some((connection.waited()?, connection)));
         if let Some((waited, slowest)) = waiting.max_by_key(|(waited, _)| *waited)
-            && waited >= LEAST_TIME
+            && waited >= MIN_CLIENT_TIME
         {
             slowest.evicted.cancel();
         }
@@ -77,7 +78,7 @@ impl Connection {
     /// How long it has waited for its client. `None` while the server is at work on its request.
     fn waited(&self) -> Option<Duration> {
         let activity = self.activity();
-        activity.waits_for_client.then(|| activity.since.elapsed())
+        if activity.waits_for_client { Some(activity.since.elapsed()) } else { None }
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {
@@ -92,7 +93,7 @@ pub async fn track(State(connection): State<Arc<Connection>>, request: Request, 
     let mut answer = next.run(request).await;
     *connection.activity() = Activity { since: Instant::now(), waits_for_client: true };
     // Clients that keep asking never stall, and would otherwise keep every place for good.
-    if connection.place.semaphore().available_permits() == 0 {
+    if connection.permit.semaphore().available_permits() == 0 {
         answer.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     answer

@@ -1,54 +1,13 @@
-//! The command line's words. Scripts depend on them, so none is ever renamed or removed.
+//! The commands, in the order of `--help`.
 
-use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::Subcommand;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap_complete::Shell;
-use downbeat_core::access::Role;
-use downbeat_core::time::{Millis, Time};
 use downbeat_core::view::Status;
-use downbeat_core::workflow::Data;
 
-/// A workflow engine whose workflows say for themselves when they start.
-#[derive(Parser)]
-#[command(name = "downbeat", version, max_term_width = 110, after_help = "Example:\n  downbeat run workflows/")]
-pub struct Cli {
-    #[command(flatten)]
-    pub options: Options,
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Options {
-    /// A file or a postgres:// address, where everything is kept; it is made on first use
-    #[arg(
-        long,
-        global = true,
-        env = "DOWNBEAT_STORE",
-        hide_env_values = true,
-        default_value = "downbeat.db",
-        value_name = "STORE",
-        value_parser = OsStringValueParser::new().try_map(store)
-    )]
-    pub store: PathBuf,
-    /// A folder of libraries with more start types
-    #[arg(long, global = true, env = "DOWNBEAT_PLUGINS", hide_env_values = true, value_name = "DIR", value_parser = OsStringValueParser::new().map(PathBuf::from))]
-    pub plugins: Option<PathBuf>,
-    /// Hold the clock at this time, to rehearse on a store that was created with this option
-    #[arg(long, global = true, value_name = "TIME", value_parser = |text: &str| Time::parse(text, None))]
-    pub now: Option<Time>,
-    /// Answer in JSON; `run` logs in JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Log only warnings and errors
-    #[arg(long, short, global = true)]
-    pub quiet: bool,
-}
+use super::{Backfill, Import, Key, Limit, Next, Run, WithData, parse};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -140,7 +99,7 @@ pub enum Command {
         /// Only those of this workflow
         id: Option<String>,
         /// Only those with this status
-        #[arg(long, ignore_case = true, value_parser = word(Status::ALL, Status::word))]
+        #[arg(long, ignore_case = true, value_parser = parse::word(Status::ALL, Status::word))]
         status: Option<Status>,
         #[command(flatten)]
         limit: Limit,
@@ -149,7 +108,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  downbeat show 42 --follow")]
     Show {
         /// The instance's number, as `instances` shows it
-        #[arg(value_parser = instance)]
+        #[arg(value_parser = parse::instance)]
         instance: i64,
         /// Print output as it comes, until the instance ends or parks
         #[arg(long, short)]
@@ -159,7 +118,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  downbeat signal 42 --data '{\"approved\": true}'")]
     Signal {
         /// The instance's number, as `instances` shows it
-        #[arg(value_parser = instance)]
+        #[arg(value_parser = parse::instance)]
         instance: i64,
         #[command(flatten)]
         data: WithData,
@@ -171,14 +130,14 @@ pub enum Command {
     #[command(after_help = "Example:\n  downbeat cancel 42")]
     Cancel {
         /// The instance's number, as `instances` shows it
-        #[arg(value_parser = instance)]
+        #[arg(value_parser = parse::instance)]
         instance: i64,
     },
     /// Resume a failed instance at its failed step
     #[command(after_help = "Example:\n  downbeat retry 42")]
     Retry {
         /// The instance's number, as `instances` shows it
-        #[arg(value_parser = instance)]
+        #[arg(value_parser = parse::instance)]
         instance: i64,
     },
     /// Show what became of a workflow's slots and why, newest first
@@ -263,7 +222,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  downbeat copy --to backup.db")]
     Copy {
         /// A file or a postgres:// address that holds no site yet
-        #[arg(long, value_name = "STORE", value_parser = OsStringValueParser::new().try_map(store))]
+        #[arg(long, value_name = "STORE", value_parser = OsStringValueParser::new().try_map(parse::store))]
         to: PathBuf,
     },
     /// Turn another scheduler's jobs into workflow files
@@ -286,49 +245,16 @@ pub enum Command {
     Man,
 }
 
-#[derive(Subcommand)]
-pub enum Key {
-    /// Make a key and print it; it cannot be shown again
-    #[command(after_help = "Example:\n  downbeat key create --role operator --tenant acme --label 'order service'")]
-    Create {
-        /// An operator reads, starts, signals and cancels; an admin also saves workflows; a drain key only drains
-        #[arg(long, ignore_case = true, value_parser = word(Role::ALL, Role::word))]
-        role: Role,
-        /// Let it see only this tenant's instances, and its own and the shared workflows
-        #[arg(long)]
-        tenant: Option<String>,
-        /// What it is for
-        #[arg(long, value_name = "TEXT")]
-        label: Option<String>,
-    },
-    /// List the keys, without their secrets
-    #[command(after_help = "Example:\n  downbeat key list")]
-    List,
-    /// End a key, and sign out the browsers that used it
-    #[command(after_help = "Example:\n  downbeat key revoke 3f9c2a71b0de")]
-    Revoke {
-        /// The key's id, as `key list` shows it, or the key itself
-        id: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum Import {
-    /// Write a workflow file for each entry of a crontab
-    #[command(after_help = "Example:\n  downbeat import crontab /etc/crontab --system --out workflows/")]
-    Crontab {
-        /// The crontab, or `-` for stdin [default: what is piped in, or else `crontab -l`]
-        file: Option<PathBuf>,
-        /// Each entry names a user before its command, as in /etc/crontab
-        #[arg(long)]
-        system: bool,
-        /// The folder to write to; no file in it is overwritten
-        #[arg(long, default_value = ".", value_name = "DIR")]
-        out: PathBuf,
-    },
-}
-
 impl Command {
+    pub fn needs_store(&self) -> bool {
+        match self {
+            Self::Check { .. } | Self::Plugins | Self::Import(_) => false,
+            Self::Schema | Self::Completions { .. } | Self::Man => false,
+            Self::Next(next) => next.timezone.is_none() || !next.workflow.is_file(),
+            _ => true,
+        }
+    }
+
     /// The saved workflow that it is about.
     pub fn workflow(&self) -> Option<&str> {
         match self {
@@ -347,99 +273,4 @@ impl Command {
             _ => None,
         }
     }
-}
-
-#[derive(Args)]
-pub struct Run {
-    /// A workflow file, or a folder of them; with none, what is already saved runs
-    #[arg(value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-    /// How long running steps may take to finish after SIGTERM or Ctrl-C
-    #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = duration)]
-    pub grace: Millis,
-    /// Also serve the pages and the API [default address: 127.0.0.1:8484]
-    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = crate::server::USUAL_ADDRESS)]
-    pub listen: Option<String>,
-    /// Drain only when asked, by `POST /api/v1/drain` or `downbeat drain`
-    #[arg(long)]
-    pub external_drain: bool,
-}
-
-#[derive(Args)]
-pub struct Backfill {
-    /// The workflow's id, as `list` shows it
-    pub id: String,
-    /// The earliest slot, on the schedule's clock
-    #[arg(long, value_name = "TIME")]
-    pub from: String,
-    /// The latest slot; a date alone includes its day
-    #[arg(long, value_name = "TIME")]
-    pub to: String,
-    /// Only list the slots
-    #[arg(long)]
-    pub dry_run: bool,
-    /// How many instances may run at once
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    pub at_once: u32,
-    /// Go ahead even if an earlier timing started slots in the span, or its ledger was pruned
-    #[arg(long)]
-    pub force: bool,
-}
-
-#[derive(Args)]
-pub struct Next {
-    /// A workflow file, or the id of a saved workflow
-    #[arg(value_name = "FILE|ID")]
-    pub workflow: PathBuf,
-    /// Show the slots after this time [default: now]
-    #[arg(long, value_name = "TIME")]
-    pub after: Option<String>,
-    /// How many
-    #[arg(long, default_value = "5", value_name = "N")]
-    pub count: NonZeroUsize,
-    /// Stands in for the site's timezone
-    #[arg(long, value_name = "ZONE")]
-    pub timezone: Option<String>,
-}
-
-#[derive(Args)]
-pub struct WithData {
-    /// A JSON object
-    #[arg(long, value_name = "JSON", default_value = "{}", hide_default_value = true, value_parser = object)]
-    pub data: Data,
-}
-
-#[derive(Args)]
-pub struct Limit {
-    /// How many; 0 for all
-    #[arg(long, default_value_t = 20, value_name = "N")]
-    pub limit: usize,
-}
-
-/// An empty variable is a slip in a script. Taking the default would start a second site without a word.
-fn store(path: OsString) -> Result<PathBuf, &'static str> {
-    if path.is_empty() { Err("`--store` or DOWNBEAT_STORE is empty; name a file") } else { Ok(path.into()) }
-}
-
-fn word<T: Copy + Send + Sync + 'static>(
-    all: &'static [T],
-    word: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    let find =
-        move |text: String| all.iter().copied().find(|it| word(*it).eq_ignore_ascii_case(&text)).ok_or("unknown");
-    PossibleValuesParser::new(all.iter().copied().map(word)).try_map(find)
-}
-
-fn duration(text: &str) -> Result<Millis, &'static str> {
-    Millis::parse(text).ok_or("write a duration, such as `30s` or `5m`")
-}
-
-/// Logs write it as `#42`.
-fn instance(text: &str) -> Result<i64, &'static str> {
-    text.trim_start_matches('#').parse().map_err(|_| "write an instance's number; `downbeat instances` lists them")
-}
-
-fn object(text: &str) -> Result<Data, String> {
-    serde_json::from_str(text)
-        .map_err(|error| format!("write a JSON object, such as '{{\"team\": \"sales\"}}' ({error})"))
 }

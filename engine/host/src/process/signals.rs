@@ -29,8 +29,8 @@ impl StopSignals {
         }
     }
 
-    /// A terminal that closes can bring SIGHUP twice, from the shell and from the kernel, so that one never insists.
-    async fn insisted(&mut self) {
+    /// A terminal that closes can bring SIGHUP twice, from the shell and from the kernel, so that one does not count.
+    async fn next_deliberate(&mut self) {
         while self.next().await == Signal::HUP {}
     }
 }
@@ -54,11 +54,12 @@ pub fn shutdown(grace: Option<Millis>) -> io::Result<Shutdown> {
         if let Some(grace) = grace {
             stages.close();
             tracing::info!("stopping: running steps have {grace} to finish, and a second signal stops them now");
-            let _ = tokio::time::timeout(grace.to_std(), signals.insisted()).await;
+            let _ = tokio::time::timeout(grace.to_std(), signals.next_deliberate()).await;
         }
         stages.halt();
         // The way out when the store hangs. The next start finds what was cut off.
-        signals.insisted().await;
+        signals.next_deliberate().await;
+        super::stderr::flush();
         std::process::exit(1);
     });
     Ok(shutdown)

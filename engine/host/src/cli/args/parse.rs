@@ -1,0 +1,36 @@
+//! From an argument's text to its value, or to what should have been written.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use downbeat_core::time::Millis;
+use downbeat_core::workflow::Data;
+
+/// An empty variable is a slip in a script. Taking the default would start a second site without a word.
+pub fn store(path: OsString) -> Result<PathBuf, &'static str> {
+    if path.is_empty() { Err("`--store` or DOWNBEAT_STORE is empty; name a file") } else { Ok(path.into()) }
+}
+
+pub fn word<T: Copy + Send + Sync + 'static>(
+    all: &'static [T],
+    word: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let find =
+        move |text: String| all.iter().copied().find(|it| word(*it).eq_ignore_ascii_case(&text)).ok_or("unknown");
+    PossibleValuesParser::new(all.iter().copied().map(word)).try_map(find)
+}
+
+pub fn duration(text: &str) -> Result<Millis, &'static str> {
+    Millis::parse(text).ok_or("write a duration, such as `30s` or `5m`")
+}
+
+/// Logs write it as `#42`.
+pub fn instance(text: &str) -> Result<i64, &'static str> {
+    text.trim_start_matches('#').parse().map_err(|_| "write an instance's number; `downbeat instances` lists them")
+}
+
+pub fn object(text: &str) -> Result<Data, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!("write a JSON object, such as '{{\"team\": \"sales\"}}' ({error})"))
+}

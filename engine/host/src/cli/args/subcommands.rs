@@ -1,0 +1,50 @@
+//! The commands under `key` and `import`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use downbeat_core::access::Role;
+
+use super::parse;
+
+#[derive(Subcommand)]
+pub enum Key {
+    /// Make a key and print it; it cannot be shown again
+    #[command(after_help = "Example:\n  downbeat key create --role operator --tenant acme --label 'order service'")]
+    Create {
+        /// An operator reads, starts, signals and cancels; an admin also saves workflows; a drain key only drains
+        #[arg(long, ignore_case = true, value_parser = parse::word(Role::ALL, Role::word))]
+        role: Role,
+        /// Let it see only this tenant's instances, and its own and the shared workflows
+        #[arg(long)]
+        tenant: Option<String>,
+        /// What it is for
+        #[arg(long, value_name = "TEXT")]
+        label: Option<String>,
+    },
+    /// List the keys, without their secrets
+    #[command(after_help = "Example:\n  downbeat key list")]
+    List,
+    /// End a key, and sign out the browsers that used it
+    #[command(after_help = "Example:\n  downbeat key revoke 3f9c2a71b0de")]
+    Revoke {
+        /// The key's id, as `key list` shows it, or the key itself
+        id: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Import {
+    /// Write a workflow file for each entry of a crontab
+    #[command(after_help = "Example:\n  downbeat import crontab /etc/crontab --system --out workflows/")]
+    Crontab {
+        /// The crontab, or `-` for stdin [default: what is piped in, or else `crontab -l`]
+        file: Option<PathBuf>,
+        /// Each entry names a user before its command, as in /etc/crontab
+        #[arg(long)]
+        system: bool,
+        /// The folder to write to; no file in it is overwritten
+        #[arg(long, default_value = ".", value_name = "DIR")]
+        out: PathBuf,
+    },
+}
