@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-use super::KEY_VARIABLE;
 use super::process::{Process, Trace};
+use super::scan::{self, Found};
 
 /// From TERM to KILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -17,9 +17,9 @@ const GRACE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Family {
     /// A group's id is not given out again while it has a member, so each stays ours until it is seen empty.
-    groups: HashSet<Pid>,
-    /// The key, as an entry of an environment.
-    mark: Option<String>,
+    groups: Vec<Pid>,
+    /// `None` if strays are left alone.
+    key: Option<String>,
     /// Not yet checked against the processes that are there now.
     trace: Option<Trace>,
 }
@@ -37,7 +37,7 @@ impl Family {
     }
 
     pub fn with_strays(self, key: &str) -> Self {
-        Self { mark: Some(format!("{KEY_VARIABLE}={key}")), ..self }
+        Self { key: Some(key.into()), ..self }
     }
 
     /// Of an attempt that another engine started.
@@ -47,15 +47,12 @@ impl Family {
 
     /// Returns when none of them is left, however long that takes: a retry must not run beside them.
     pub async fn end(mut self) {
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(2));
-        let (mut asked, mut has_warned) = (HashSet::new(), false);
-        loop {
-            let search = tokio::task::spawn_blocking(move || (self.find(), self));
-            let Ok((targets, family)) = search.await else { return };
-            self = family;
-            if targets.is_empty() {
-                return;
-            }
+        let mut targets = self.find().await;
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(2);
+        let mut asked = HashSet::new();
+        let mut has_warned = false;
+        while !targets.is_empty() {
             for target in &targets {
                 if began.elapsed() >= GRACE {
                     target.signal(Signal::KILL);
@@ -65,45 +62,49 @@ impl Family {
                     target.signal(Signal::CONT);
                 }
             }
-            if began.elapsed() >= 2 * GRACE && !std::mem::replace(&mut has_warned, true) {
+            if began.elapsed() >= 2 * GRACE && !has_warned {
+                has_warned = true;
                 let ids: Vec<_> =
                     targets.iter().map(|(Target::Group(id) | Target::Single(id))| id.as_raw_pid()).collect();
                 tracing::warn!("waiting for a command that cannot be killed; end these processes or groups: {ids:?}");
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(100));
+            targets = self.find().await;
         }
     }
 
-    fn find(&mut self) -> HashSet<Target> {
+    async fn find(&mut self) -> HashSet<Target> {
         self.groups.retain(|group| test_kill_process_group(*group) != Err(rustix::io::Errno::SRCH));
-        if self.groups.is_empty() && self.mark.is_none() {
+        if self.groups.is_empty() && self.key.is_none() {
             return HashSet::new();
         }
-        let Some(mut all) = Process::all() else { return self.groups.iter().copied().map(Target::Group).collect() };
-        // A command may have started this very engine, which then carries its key.
-        let own = Process::read(getpid()).map(|own| own.group);
-        all.retain(|process| Some(process.group) != own);
-        let is_marked = |process: &&Process| {
-            !process.is_dead
-                && !self.groups.contains(&process.group)
-                && self.mark.as_ref().is_some_and(|mark| process.carries(mark))
-        };
-        let marked: Vec<_> = all.iter().filter(is_marked).collect();
+        match scan::processes().await {
+            Some(all) => self.find_among(&all),
+            None => self.groups.iter().copied().map(Target::Group).collect(),
+        }
+    }
+
+    fn find_among(&mut self, all: &[Found]) -> HashSet<Target> {
+        let key = self.key.as_ref().map(String::as_bytes);
+        let carriers = all.iter().filter(|found| key.is_some() && found.key.as_deref() == key);
+        let strays: Vec<_> =
+            carriers.map(|found| found.process).filter(|process| !self.groups.contains(&process.group)).collect();
+        let all = all.iter().map(|found| &found.process);
 
         if let Some((group, trace)) = self.trace.take().and_then(|trace| Some((trace.group()?, trace))) {
             // The id alone proves nothing: it may have gone to another process since.
-            if all.iter().any(|process| trace.is(process)) || marked.iter().any(|process| process.group == group) {
-                self.groups.insert(group);
+            if all.clone().any(|process| trace.is(process)) || strays.iter().any(|process| process.group == group) {
+                self.groups.push(group);
             }
         }
-        self.groups.extend(marked.iter().filter(|process| process.id == process.group).map(|leader| leader.group));
+        self.groups.extend(strays.iter().filter(|process| process.id == process.group).map(|leader| leader.group));
         // To `kill`, group 1 means every process.
-        self.groups.remove(&Pid::INIT);
+        self.groups.retain(|group| *group != Pid::INIT);
 
         let is_member = |process: &Process| self.groups.contains(&process.group);
-        let members = all.iter().filter(|process| !process.is_dead && is_member(process));
-        let singles = marked.iter().filter(|process| !is_member(process));
+        let members = all.filter(|process| !process.is_dead && is_member(process));
+        let singles = strays.iter().filter(|process| !is_member(process));
         members.map(|member| Target::Group(member.group)).chain(singles.map(|stray| Target::Single(stray.id))).collect()
     }
 }

@@ -6,6 +6,7 @@ mod family;
 mod launch;
 mod pipes;
 mod process;
+mod scan;
 #[cfg(test)]
 mod tests;
 

@@ -1,6 +1,7 @@
-//! What Linux's `/proc` says about processes. Where there is none, every answer is `None` or `false`.
+//! What Linux's `/proc` says about processes. Where there is none, every answer is `None`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::time::Duration;
 
 use rustix::process::{Pid, getpid};
@@ -34,7 +35,7 @@ impl Process {
     }
 
     pub fn read(id: Pid) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        let stat = read(id, "stat")?;
         let stat = String::from_utf8_lossy(&stat);
         // The name before these fields may itself hold spaces and brackets.
         let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
@@ -44,26 +45,41 @@ impl Process {
         Some(Self { id, group: pid(group)?, started: started.parse().ok()?, is_dead })
     }
 
-    /// Whether it was started with this `NAME=value` in its environment.
-    pub fn carries(&self, entry: &str) -> bool {
-        let read = |file| fs::read(format!("/proc/{}/{file}", self.id)).ok();
+    /// The value of a variable in the environment that it was started with.
+    pub fn variable(&self, name: &str) -> Option<Vec<u8>> {
+        let environment = self.environment()?;
+        let mut entries = environment.split(|byte| *byte == 0);
+        entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")).map(Vec::from)
+    }
+
+    fn environment(&self) -> Option<Vec<u8>> {
+        if self.is_dead {
+            return None;
+        }
         // In the middle of an `exec`, a process has neither arguments nor an environment.
-        let has_arguments = || read("cmdline").is_some_and(|arguments| !arguments.is_empty());
+        let has_arguments = || read(self.id, "cmdline").is_some_and(|arguments| !arguments.is_empty());
         for _ in 0..200 {
-            let Some(environment) = read("environ") else { return false };
+            let environment = read(self.id, "environ")?;
             if !environment.is_empty() {
-                return environment.split(|byte| *byte == 0).any(|found| found == entry.as_bytes());
+                return Some(environment);
             }
-            if has_arguments() && read("environ").is_none_or(|again| again.is_empty()) {
-                return false;
+            if has_arguments() && read(self.id, "environ")?.is_empty() {
+                return None;
             }
-            if Self::read(self.id).is_none_or(|now| now.is_dead) {
-                return false;
+            if Self::read(self.id)?.is_dead {
+                return None;
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        false
+        None
     }
+}
+
+/// These files say that they are empty, so `fs::read` would take them in many small pieces.
+fn read(id: Pid, file: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8192);
+    File::open(format!("/proc/{id}/{file}")).ok()?.read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 impl Trace {
@@ -73,7 +89,7 @@ impl Trace {
 
     /// The id that the command's group had, if that was here.
     pub fn group(&self) -> Option<Pid> {
-        Pid::from_raw(self.id.max(0)).filter(|_| place().as_ref() == Some(&self.place))
+        if place()? == self.place { Pid::from_raw(self.id.max(0)) } else { None }
     }
 
     pub fn is(&self, process: &Process) -> bool {
