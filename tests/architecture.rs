@@ -1,4 +1,6 @@
-//! Who may depend on whom, as Cargo sees it.
+//! Who may depend on whom, among the crates and inside them.
+
+mod layers;
 
 use std::path::Path;
 use std::process::Command;
@@ -6,6 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::harness::site::{Site, column, project, text};
+use layers::assert_layered;
 
 fn cargo(args: &str) -> String {
     let output = Command::new(env!("CARGO")).current_dir(project()).args(args.split(' ')).output().unwrap();
@@ -43,6 +46,14 @@ fn the_core_and_the_plugins_meet_only_in_the_api() {
         assert_eq!(folders, ["plugin-api"], "{package}");
     }
     assert!(dependencies_under("plugin-api/").iter().all(|(_, folders)| folders.is_empty()));
+}
+
+#[test]
+fn the_hosts_modules_import_only_earlier_layers() {
+    assert_layered(
+        &project().join("engine/host/src"),
+        &[&["text", "files"], &["process", "crontab", "parts"], &["http"], &["api", "web"], &["daemon"], &["cli"]],
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The API, from a running server.
 
+mod bodies;
 mod rights;
 mod stalls;
 
@@ -150,7 +151,9 @@ fn a_bad_request_is_told_apart_from_a_missing_thing() {
         ("POST /api/v1/workflows/job/instances", "[]".into(), 400, "JSON object"),
         ("POST /api/v1/workflows/job/instances", nested(70), 400, "64 levels"),
         ("POST /api/v1/workflows/job/instances", nested(100_000), 400, "recursion limit"),
-        ("POST /api/v1/workflows/job/instances", " ".repeat(4 * 1024 * 1024 + 1), 413, "4 MiB"),
+        ("POST /api/v1/workflows/job/instances", " ".repeat(4_000_000), 413, "3.5 MiB"),
+        // It is never closed, so only a refusal before parsing can speak of its size.
+        ("POST /api/v1/events/e", format!("{{\"a\": [{}", "1,".repeat(600_000)), 400, "larger than 1024 KiB"),
         ("POST /api/v1/workflows/other/instances", String::new(), 404, "no workflow `other`"),
         ("GET /api/v1/workflows?limit=0", String::new(), 400, "from 1 to 1000"),
         ("GET /api/v1/workflows?limt=5", String::new(), 400, "limt"),

@@ -4,6 +4,7 @@ mod certificates;
 mod faults;
 mod links;
 mod live;
+mod log;
 mod postgres;
 mod retention;
 mod service;

@@ -3,8 +3,7 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::time::Duration;
 
@@ -148,7 +147,8 @@ fn systemd_hears_of_the_start_and_the_stop_and_commands_do_not_hear_of_systemd()
     write_job(&site, "echo \"[$NOTIFY_SOCKET$WATCHDOG_USEC]\" >> seen");
     let mut process = site.spawn(&["run", "job.yaml", "--listen", "127.0.0.1:0"]);
     assert_eq!(systemd.next(), "READY=1");
-    assert_says(&process.stderr(), &["loaded version 1", "listening on"]);
+    process.wait_for_log("listening on");
+    assert_says(&process.stderr(), &["loaded version 1"]);
     while site.read("seen").is_empty() {
         assert_eq!(systemd.next(), "WATCHDOG=1");
     }
@@ -187,32 +187,6 @@ fn the_watchdog_goes_unfed_while_a_plugin_hangs_the_drain() {
     process.wait_for_log("working out slots has not ended");
     fs::remove_file(site.path("hang")).unwrap();
     assert_eq!(systemd.next(), "WATCHDOG=1");
-}
-
-#[test]
-fn the_watchdog_goes_unfed_while_the_log_is_blocked() {
-    let (systemd, site) = Systemd::watching(Site::new());
-    write_job(&site, "true");
-    let (mut log, mut reader) = UnixStream::pair().unwrap();
-    let mut command = site.command(&["run", "job.yaml"]);
-    command.stderr(std::os::fd::OwnedFd::from(log.try_clone().unwrap()));
-    let _process = KilledOnDrop(command.spawn().unwrap());
-    assert_eq!(systemd.next(), "READY=1");
-
-    // Nobody reads the log, so the next line that is written to it blocks.
-    std::thread::spawn(move || log.write_all(&vec![b'.'; 16 << 20]));
-    eventually("the pings end", || systemd.next_within(3 * Systemd::WATCHDOG).is_none().then_some(()));
-    std::thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
-    assert_eq!(systemd.next(), "WATCHDOG=1");
-}
-
-struct KilledOnDrop(std::process::Child);
-
-impl Drop for KilledOnDrop {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 #[test]

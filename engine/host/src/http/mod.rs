@@ -14,7 +14,7 @@ use downbeat_core::Engine;
 
 pub use auth::{AuthError, Authenticator};
 pub use errors::{public_message, reports_of, status_of};
-pub use server::{DEFAULT_ADDRESS, TimedOut, announce, bind, serve};
+pub use server::{DEFAULT_ADDRESS, announce, bind, serve};
 
 /// What every handler can reach.
 #[derive(Clone)]
