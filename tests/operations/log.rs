@@ -32,7 +32,7 @@ impl Unread {
 
         let (log, writer) = std::io::pipe().unwrap();
         let child = site.command(&["--json", "run"]).stderr(writer).spawn().unwrap();
-        let unread = Self { child, log, site: site };
+        let unread = Self { child, log, site };
         eventually("the last slot has run", || {
             std::thread::sleep(Duration::from_millis(200));
             let latest = unread.site.rows(&["instances", "--limit", "1"]).pop()?;
