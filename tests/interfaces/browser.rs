@@ -100,8 +100,8 @@ fn a_new_user_signs_in_makes_a_workflow_schedules_it_and_reads_its_output() {
     browser.fill("id", "tick");
     browser.click("main button.primary");
     browser.click("option[value=interval_start]");
-    browser.fill("config.every", "2 weeks");
-    browser.wait_for("#preview .error", "unknown unit");
+    browser.fill("config.every", "2 fortnights");
+    browser.wait_for("#preview .error", "is not a duration");
     browser.click("[name='config.every'][aria-invalid=true]");
     browser.fill("config.every", "2s");
     browser.wait_for("#preview", "Every 2 seconds");
