@@ -49,6 +49,26 @@ fn the_core_and_the_plugins_meet_only_in_the_api() {
 }
 
 #[test]
+fn the_cores_modules_import_only_earlier_layers() {
+    let layers = [
+        "base",
+        "source",
+        "error",
+        "model",
+        "extend",
+        "schedule",
+        "check",
+        "store",
+        "admission",
+        "catalog",
+        "runner",
+        "drain",
+        "engine",
+    ];
+    assert_layered(&project().join("engine/core/src"), &layers.each_ref().map(std::slice::from_ref));
+}
+
+#[test]
 fn the_hosts_modules_import_only_earlier_layers() {
     assert_layered(
         &project().join("engine/host/src"),

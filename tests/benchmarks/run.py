@@ -21,6 +21,7 @@ from contenders.downbeat import PROJECT, Downbeat, DownbeatAged, DownbeatClaim, 
 from contenders.pg_cron import PgCron
 from contenders.quartz import Quartz
 from floor import floor
+from neighbours import neighbours
 from pages import aged
 from workloads import Figures, alone, herd, idle, registering
 
@@ -47,6 +48,7 @@ ROWS: dict[str, Callable[[Place], Figures]] = {
     "script-step": lambda place: own.script_step(Downbeat(*place), 50),
     "script-step-500": lambda place: own.script_step(Downbeat(*place), 500),
     "parked": lambda place: own.parked(Downbeat(*place), 10_000),
+    "neighbours": lambda place: neighbours(place[0]),
 }
 
 

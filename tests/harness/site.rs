@@ -159,6 +159,22 @@ impl Site {
         self.at(now).json(&["drain"])["started"].as_u64().unwrap()
     }
 
+    /// Runs SQL on the store, behind Downbeat's back.
+    pub fn tamper(&self, sql: &str) {
+        match &self.database {
+            Some(database) => {
+                _ = super::postgres::SHARED.sql(&database.name, &format!("SET search_path TO downbeat; {sql}"))
+            }
+            None => rusqlite::Connection::open(self.path("site.db")).unwrap().execute_batch(sql).unwrap(),
+        }
+    }
+
+    /// What `status` reports, a problem a line.
+    pub fn problems(&self) -> String {
+        let health: Value = serde_json::from_str(&self.call(&["--json", "status"]).stdout).unwrap();
+        health["problems"].as_array().unwrap().iter().map(|problem| format!("{}\n", text(problem))).collect()
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Process {
         self.launch(self.command(args))
     }

@@ -151,7 +151,7 @@ fn a_bad_request_is_told_apart_from_a_missing_thing() {
         ("POST /api/v1/workflows/job/instances", "[]".into(), 400, "JSON object"),
         ("POST /api/v1/workflows/job/instances", nested(70), 400, "64 levels"),
         ("POST /api/v1/workflows/job/instances", nested(100_000), 400, "recursion limit"),
-        ("POST /api/v1/workflows/job/instances", " ".repeat(4_000_000), 413, "3.5 MiB"),
+        ("POST /api/v1/workflows/job/instances", " ".repeat(5_000_000), 413, "4 MiB"),
         // It is never closed, so only a refusal before parsing can speak of its size.
         ("POST /api/v1/events/e", format!("{{\"a\": [{}", "1,".repeat(600_000)), 400, "larger than 1024 KiB"),
         ("POST /api/v1/workflows/other/instances", String::new(), 404, "no workflow `other`"),

@@ -3,5 +3,8 @@
 mod alerts;
 mod events;
 mod flows;
+mod neighbours;
 mod recovery;
 mod retries;
+mod servers;
+mod turns;

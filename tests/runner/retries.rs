@@ -218,8 +218,7 @@ fn workflows_take_turns_between_their_steps() {
         site.apply(&format!("{workflow}.yaml"), &each_minute("", &steps.join("\n  ")));
     }
     site.drain_at("2026-11-09T12:01:00Z");
-    // Whichever begins does so before there is a queue.
-    assert!(site.read("ran")[1..].starts_with("abcabcabc"), "{}", site.read("ran"));
+    assert_eq!(site.read("ran"), "abcabcabcabc");
 }
 
 #[test]

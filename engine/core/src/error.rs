@@ -1,3 +1,4 @@
+use crate::base::zones::UnknownZone;
 use crate::source::Report;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,7 +21,16 @@ pub enum Error {
     /// It does not fit the present state.
     #[error("{0}")]
     Conflict(String),
+    /// A row holds what this release cannot read. Trying again does not help.
+    #[error("{0}")]
+    Unreadable(String),
     /// The store failed, or cannot be used.
     #[error("{0}")]
     Store(String),
+}
+
+impl From<UnknownZone> for Error {
+    fn from(unknown: UnknownZone) -> Self {
+        Self::Invalid(unknown.to_string())
+    }
 }

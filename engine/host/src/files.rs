@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-use downbeat_core::registry::Registry;
+use downbeat_core::extend::Registry;
 use downbeat_core::source::{Report, absolute};
 use walkdir::{DirEntry, WalkDir};
 

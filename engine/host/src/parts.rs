@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use downbeat_core::registry::Registry;
+use downbeat_core::extend::Registry;
 // The linker drops a crate that nothing names, and its start type with it.
 #[cfg(feature = "cron")]
 use downbeat_cron_start as _;
@@ -12,6 +12,7 @@ use {downbeat_interval_start as _, downbeat_scheduled_start as _};
 
 pub fn registry(plugins: Option<&Path>) -> Registry {
     let mut registry = Registry::new(downbeat_steps::all());
+    registry.add_format(downbeat_core::check::Yaml);
     registry.add_format(downbeat_woml::Woml);
     #[cfg(not(feature = "cron"))]
     registry.note_absent("cron_start", "build with the feature `cron`, or load its library with `--plugins DIR`");

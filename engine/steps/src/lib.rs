@@ -8,7 +8,7 @@ mod script;
 
 use std::sync::Arc;
 
-use downbeat_core::step::StepType;
+use downbeat_core::extend::step::StepType;
 
 pub use script::serve_if_worker;
 

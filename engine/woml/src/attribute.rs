@@ -1,8 +1,8 @@
 //! Reads attribute values. They are held to WOML's spellings, so that a file which passes here also passes there.
 
-use downbeat_core::limits;
+use downbeat_core::base::limits;
+use downbeat_core::base::time::Millis;
 use downbeat_core::source::{Findings, Span, Spanned, nearest};
-use downbeat_core::time::Millis;
 
 const UNITS: [(&str, i128); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
 

@@ -1,8 +1,8 @@
 //! `<woml>`, `<workflow>` and `<config>`.
 
+use downbeat_core::base::time::Millis;
+use downbeat_core::extend::Draft;
 use downbeat_core::source::{Findings, Spanned};
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::Draft;
 
 use crate::markup::Element;
 use crate::{steps, triggers};

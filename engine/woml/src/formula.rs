@@ -2,7 +2,8 @@
 //!
 //! These types are stored as JSON with each version, so no name may change.
 
-use downbeat_core::step::Scope;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::extend::step::Scope;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,24 +26,28 @@ pub enum Formula {
 }
 
 impl Formula {
-    pub fn evaluate(&self, scope: &Scope) -> Result<Value, String> {
+    pub fn evaluate(&self, scope: &Scope) -> Result<JsonText, String> {
         match self {
             Self::Choose { tests } => {
                 for (arm, test) in tests.iter().enumerate() {
-                    match test.resolve(scope)? {
-                        Value::Bool(true) => return Ok(arm.into()),
-                        Value::Bool(false) => {}
-                        other => return Err(test.fault(&format!("is {}; `<when>` needs true or false", kind(&other)))),
+                    let value = test.resolve(scope)?;
+                    match value.as_str() {
+                        "true" => return Ok(Value::from(arm).into()),
+                        "false" => {}
+                        _ => return Err(test.fault(&format!("is {}; `<when>` needs true or false", kind(&value)))),
                     }
                 }
-                Ok(tests.len().into())
+                Ok(Value::from(tests.len()).into())
             }
-            Self::Switch { value, cases } => match value.resolve(scope)? {
-                Value::String(text) => Ok(cases.iter().position(|case| *case == text).unwrap_or(cases.len()).into()),
-                other => Err(value.fault(&format!("is {}; `<switch>` needs a string", kind(&other)))),
-            },
+            Self::Switch { value, cases } => {
+                let found = value.resolve(scope)?;
+                let Ok(text) = serde_json::from_str::<String>(found.as_str()) else {
+                    return Err(value.fault(&format!("is {}; `<switch>` needs a string", kind(&found))));
+                };
+                Ok(Value::from(cases.iter().position(|case| *case == text).unwrap_or(cases.len())).into())
+            }
             Self::Result { selector, values } => {
-                let arm = scope.steps.get(selector).and_then(|arm| usize::try_from(arm.as_u64()?).ok());
+                let arm = scope.step(selector).and_then(|arm| arm.as_str().parse::<usize>().ok());
                 arm.and_then(|arm| values.get(arm)).ok_or("no arm was taken")?.resolve(scope)
             }
         }
@@ -70,39 +75,36 @@ impl Reference {
         format!("`{}` {what} (at line {})", self.path, self.line)
     }
 
-    fn resolve(&self, scope: &Scope) -> Result<Value, String> {
+    fn resolve(&self, scope: &Scope) -> Result<JsonText, String> {
         let names: Vec<_> = self.path.split('.').collect();
-        let payload;
         let (mut value, passed) = match self.step() {
-            Some(id) => (
-                scope
-                    .steps
-                    .get(id)
-                    .ok_or_else(|| self.fault(&format!("is not there: step `{id}` has given no value")))?,
-                3,
-            ),
-            None => {
-                payload = Value::Object(scope.payload());
-                (&payload, 2)
+            Some(id) => {
+                let missing = || self.fault(&format!("is not there: step `{id}` has given no value"));
+                (scope.step(id).ok_or_else(missing)?.clone(), 3)
             }
+            None => (Value::Object(scope.payload()).into(), 2),
         };
         for (place, name) in names.iter().enumerate().skip(passed) {
-            value = value.get(name).ok_or_else(|| {
-                self.fault(&format!("is not there: `{}` is {} with no `{name}`", names[..place].join("."), kind(value)))
+            value = value.member(name).ok_or_else(|| {
+                self.fault(&format!(
+                    "is not there: `{}` is {} with no `{name}`",
+                    names[..place].join("."),
+                    kind(&value)
+                ))
             })?;
         }
-        Ok(value.clone())
+        Ok(value)
     }
 }
 
 /// Errors name a value's type only, since the value may be large or private.
-fn kind(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "an array",
-        Value::Object(_) => "an object",
+fn kind(value: &JsonText) -> &'static str {
+    match value.as_str().chars().next() {
+        Some('n') => "null",
+        Some('t' | 'f') => "a boolean",
+        Some('"') => "a string",
+        Some('[') => "an array",
+        Some('{') => "an object",
+        _ => "a number",
     }
 }

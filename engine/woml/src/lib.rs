@@ -13,10 +13,10 @@ mod steps;
 mod triggers;
 mod vocabulary;
 
-use downbeat_core::registry::Registry;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::extend::step::Scope;
+use downbeat_core::extend::{Draft, Format, Registry};
 use downbeat_core::source::{Findings, Source};
-use downbeat_core::step::Scope;
-use downbeat_core::workflow::{Draft, Format};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ impl Format for Woml {
         document::read(&file, findings)
     }
 
-    fn evaluate(&self, kind: &str, formula: &Value, scope: &Scope) -> Result<Value, String> {
+    fn evaluate(&self, kind: &str, formula: &Value, scope: &Scope) -> Result<JsonText, String> {
         let formula = formula::Formula::deserialize(formula)
             .map_err(|_| format!("this build cannot read the stored `{kind}`; apply the file again"))?;
         formula.evaluate(scope)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use downbeat_core::limits;
+use downbeat_core::base::limits;
 use downbeat_core::source::{Findings, Source, Span, Spanned};
 
 use crate::attribute::Attribute;

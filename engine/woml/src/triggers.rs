@@ -1,8 +1,9 @@
 //! Lowers each trigger to a start type and its settings.
 
+use downbeat_core::base::time::Millis;
+use downbeat_core::extend::DraftTrigger;
+use downbeat_core::model::PLAIN_START;
 use downbeat_core::source::{Findings, Span, Spanned, Tree};
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::{DraftTrigger, PLAIN_START};
 
 use crate::markup::Element;
 

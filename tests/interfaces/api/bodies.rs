@@ -27,7 +27,7 @@ fn a_body_that_is_too_large_is_refused_by_the_api_and_the_pages() {
         format!("Content-Length: {}\r\n\r\n{body}", body.len()),
         format!("Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{body}\r\n0\r\n\r\n", body.len()),
         // These are answered although no body ever comes.
-        "Content-Length: 4000000\r\nExpect: 100-continue\r\n\r\n".into(),
+        "Content-Length: 5000000\r\nExpect: 100-continue\r\n\r\n".into(),
         "Content-Length: 4000000000\r\n\r\n".into(),
     ];
     for (path, kind) in [("/api/v1/events/e", "application/problem+json"), ("/sign-in", "text/html")] {
@@ -35,7 +35,7 @@ fn a_body_that_is_too_large_is_refused_by_the_api_and_the_pages() {
         for ending in &endings {
             let answer = exchange(&served, &format!("{head}{ending}"));
             assert!(answer.starts_with("HTTP/1.1 413"), "{answer}");
-            assert_says(&answer, &[kind, "at most 3.5 MiB"]);
+            assert_says(&answer, &[kind, "at most 4 MiB"]);
         }
     }
 }

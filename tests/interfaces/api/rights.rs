@@ -10,12 +10,13 @@ const KEYS: [&str; 6] =
     ["admin", "operator", "drain", "admin --tenant acme", "operator --tenant acme", "admin --tenant other"];
 
 /// For each of `KEYS`: `y` is let in, `f` is forbidden, and for `m` the thing is missing.
-const TABLE: [(&str, &str); 35] = [
+const TABLE: [(&str, &str); 36] = [
     ("GET /healthz", "yyyyyy"),
     ("GET /metrics", "yyffff"),
     ("GET /api/v1/openapi.json", "yyfyyy"),
     ("GET /api/v1/schema", "yyfyyy"),
     ("GET /api/v1/status", "yyffff"),
+    ("GET /api/v1/servers", "yyffff"),
     ("GET /api/v1/plugins", "yyffff"),
     ("GET /api/v1/config", "yyffff"),
     ("PUT /api/v1/config/{key}", "yfffff"),

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
+use super::Edit;
 use crate::Result;
-use crate::registry::Registry;
-use crate::schedule::{Cause, Cursor, Difference, Missed, Schedule, Schedules, UNTIL_DISABLED, difference};
-use crate::store::{AT_ONCE, DisabledBy, Json, LedgerRow, Pause, TriggerRow, Tx, WorkflowRow};
-use crate::time::Time;
-use crate::workflow::{Trigger, Workflow};
+use crate::base::time::{AT_ONCE, Time};
+use crate::extend::Registry;
+use crate::model::{Cause, Cursor, Missed, Trigger, UNTIL_DISABLED, Workflow};
+use crate::schedule::{Difference, Schedule, Schedules, difference};
+use crate::store::{DisabledBy, Json, LedgerRow, Pause, TriggerRow, Tx, WorkflowRow};
 
+#[derive(Clone)]
 pub struct Entry {
     pub row: WorkflowRow,
     /// Those of the published version that have slots.
@@ -33,35 +35,53 @@ pub struct Editor<'a> {
     site_zone: String,
     last_pause: Option<Pause>,
     now: Time,
-    ledger: Vec<LedgerRow>,
-    removed: Vec<TriggerRow>,
+    /// Each entry as it was loaded, by its id.
+    originals: HashMap<String, Entry>,
+    pub(super) edit: Edit,
 }
 
 impl<'a> Editor<'a> {
     pub fn new(tx: &mut Tx<'_>, registry: &'a Registry) -> Result<Self> {
-        let (site_zone, ledger, removed) = (tx.settings()?.timezone, Vec::new(), Vec::new());
+        let settings = tx.settings()?;
+        let mut edit = Edit::default();
+        edit.basis.settings = Some((settings.timezone.clone(), settings.versioning));
         Ok(Self {
             counts_from_next_drain: false,
             registry,
             schedules: Schedules::new(registry),
-            site_zone,
+            site_zone: settings.timezone,
             last_pause: tx.site()?.last_pause(),
             now: tx.now,
-            ledger,
-            removed,
+            originals: HashMap::new(),
+            edit,
         })
     }
 
-    pub fn store(mut self, tx: &mut Tx<'_>, entries: Vec<Entry>) -> Result<()> {
-        let (rows, triggers): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.row, entry.triggers)).unzip();
-        let mut triggers = triggers.into_iter().flatten().collect::<Vec<_>>();
-        tx.put(&rows)?;
-        tx.delete(&self.removed)?;
-        tx.put_triggers(&mut triggers)?;
-        tx.write_ledger(&mut self.ledger)?;
-        crate::drain::note_stamps(tx, self.registry, &triggers)?;
-        // A new version may allow more instances at once.
-        crate::runner::release_held(tx, rows.iter().map(|row| &row.id))
+    pub fn load(&mut self, tx: &mut Tx<'_>, rows: Vec<WorkflowRow>) -> Result<Vec<Entry>> {
+        let entries = Entry::load(tx, rows)?;
+        self.originals.extend(entries.iter().map(|entry| (entry.row.id.clone(), entry.clone())));
+        Ok(entries)
+    }
+
+    /// Adds what has changed in these entries to the edit. A trigger that has not stays free for drains to move.
+    pub fn keep(&mut self, entries: Vec<Entry>) {
+        for Entry { row, triggers } in entries {
+            let original = self.originals.remove(&row.id).expect("an entry comes from `load`");
+            if row == original.row && triggers == original.triggers {
+                continue;
+            }
+            for old in original.triggers.iter().filter(|old| !triggers.contains(old)) {
+                self.edit.basis.revisions.insert((old.workflow.clone(), old.id.clone()), old.revision);
+            }
+            self.edit.triggers.extend(triggers.into_iter().filter(|new| !original.triggers.contains(new)));
+            self.edit.basis.workflows.push(original.row);
+            self.edit.workflows.push(row);
+        }
+    }
+
+    pub fn finish(mut self, entries: Vec<Entry>) -> Edit {
+        self.keep(entries);
+        self.edit
     }
 
     /// Puts the saved version into effect, with its `enabled` if that differs from the version in effect.
@@ -94,15 +114,20 @@ impl<'a> Editor<'a> {
             row.move_to_tenant(workflow.tenant.clone());
             row.describe(workflow);
         }
-        (row.published, row.concurrency) = (Some(row.saved), workflow.concurrency);
-        (row.event, row.alert) = (workflow.listener().map(|(_, event)| event.into()), workflow.alert.clone().map(Json));
+        row.published = Some(row.saved);
+        row.concurrency = workflow.concurrency;
+        row.event = workflow.listener().map(|(_, event)| event.into());
+        row.alert = workflow.alert.clone().map(Json);
+        row.labels = Some(workflow.labels()).filter(|labels| !labels.is_empty()).map(Json);
         let mut old = std::mem::take(&mut entry.triggers);
         let new: Vec<_> = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots()).collect();
         // A start node that only gets a new name is still the same start.
         let is_renamed = matches!((&old[..], &new[..]), ([old], [new]) if old.id != new.id);
         for trigger in new {
             let before = old.iter().position(|old| is_renamed || old.id == trigger.id).map(|at| old.swap_remove(at));
-            self.removed.extend(before.clone().filter(|_| is_renamed));
+            if is_renamed {
+                self.edit.removed_triggers.extend(before.clone());
+            }
             entry.triggers.push(self.replace(&entry.row, before, trigger));
         }
         self.remove(&entry.row, old, Cause::Changed);
@@ -152,16 +177,15 @@ impl<'a> Editor<'a> {
     fn note_overtaken(&mut self, old: &TriggerRow, new: &TriggerRow) {
         let slots = || Schedule::of(self.registry, new)?.overtaken(&Schedule::of(self.registry, old)?, new.cursor);
         for slot in slots().unwrap_or_default().into_iter().rev() {
-            let row = LedgerRow::missed(new, Missed { from: slot, to: slot, cause: Cause::Overtaken });
-            tracing::warn!(workflow = new.workflow, "slot {slot} missed: {}; a backfill can start it", row.reason());
-            self.ledger.push(row);
+            self.edit.ledger.push(LedgerRow::missed(new, Missed { from: slot, to: slot, cause: Cause::Overtaken }));
         }
     }
 
-    pub fn follow_site_zone(&mut self, entry: &mut Entry) {
+    pub fn follow_site_zone(&mut self, entry: &mut Entry, zone: &str) {
         for trigger in entry.triggers.iter_mut().filter(|trigger| trigger.start.0.timezone.is_none()) {
             self.pass_over(&entry.row, trigger, Cause::Changed);
-            (trigger.zone, trigger.anchor) = (self.site_zone.clone(), self.now);
+            trigger.zone = zone.into();
+            trigger.anchor = self.now;
             self.restart(trigger);
         }
     }
@@ -178,8 +202,11 @@ impl<'a> Editor<'a> {
         if row.disabled_by.is_some() && by.is_none() {
             row.failures = 0;
         }
-        row.note = note.or(row.note.take().filter(|_| row.disabled_by == by));
-        (row.disabled_by, row.disabled_at) = (by, by.map(|_| row.disabled_at.unwrap_or(self.now)));
+        if note.is_some() || row.disabled_by != by {
+            row.note = note;
+        }
+        row.disabled_by = by;
+        row.disabled_at = if by.is_some() { row.disabled_at.or(Some(self.now)) } else { None };
         self.follow_activity(entry);
     }
 
@@ -192,13 +219,19 @@ impl<'a> Editor<'a> {
     pub fn delete(&mut self, entry: &mut Entry) {
         self.remove(&entry.row, std::mem::take(&mut entry.triggers), Cause::Deleted);
         let row = &mut entry.row;
-        (row.deleted, row.published, row.suspended, row.event, row.failures) = (true, None, false, None, 0);
-        (row.disabled_by, row.disabled_at, row.note) = (None, None, None);
+        row.deleted = true;
+        row.published = None;
+        row.suspended = false;
+        row.event = None;
+        row.failures = 0;
+        row.disabled_by = None;
+        row.disabled_at = None;
+        row.note = None;
     }
 
     fn remove(&mut self, row: &WorkflowRow, triggers: Vec<TriggerRow>, cause: Cause) {
         triggers.iter().for_each(|trigger| self.pass_over(row, trigger, cause));
-        self.removed.extend(triggers);
+        self.edit.removed_triggers.extend(triggers);
     }
 
     /// Notes the slots that will never start, as far as the trigger's plugin can still tell them.
@@ -211,7 +244,7 @@ impl<'a> Editor<'a> {
         {
             cursor = cursor.past(missed.to);
             let was_paused = self.last_pause.as_ref().is_some_and(|pause| pause.covers(missed.to.at));
-            self.ledger.push(if was_paused {
+            self.edit.ledger.push(if was_paused {
                 LedgerRow::missed(trigger, Missed { cause: Cause::Paused, ..missed })
             } else {
                 LedgerRow { detail: Some(UNTIL_DISABLED.into()), ..LedgerRow::missed(trigger, missed) }
@@ -219,7 +252,7 @@ impl<'a> Editor<'a> {
         }
         let cause = if row.disabled_by.is_some() { Cause::Disabled } else { cause };
         if let Ok(Some(missed)) = cursor.passed_over(&schedule, self.now, cause) {
-            self.ledger.push(LedgerRow::missed(trigger, missed));
+            self.edit.ledger.push(LedgerRow::missed(trigger, missed));
         }
     }
 
@@ -240,7 +273,12 @@ impl<'a> Editor<'a> {
     }
 
     fn reschedule(&mut self, trigger: &mut TriggerRow) {
-        let due = || self.schedules.of(trigger).as_ref().map_or(Some(AT_ONCE), |it| it.due_after(trigger.position()));
-        (trigger.due_at, trigger.fault) = (trigger.active.then(due).flatten(), None);
+        trigger.fault = None;
+        trigger.due_at = None;
+        if trigger.active {
+            let schedule = self.schedules.of(&*trigger);
+            // If its plugin is at fault, the next drain says so.
+            trigger.due_at = schedule.as_ref().map_or(Some(AT_ONCE), |it| it.due_after(trigger.position()));
+        }
     }
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::refresh::refresh;
-use super::{Editor, Entry, SaveOutcome, Saved, refuse_past, save};
+use super::{Editor, Planned, SaveKind, SaveOutcome, Saved, commit, plan_save, refuse_past, save};
 use crate::Result;
-use crate::registry::Registry;
-use crate::source::{Attachment, Report, Source, digest};
+use crate::base::digest;
+use crate::check::{Checked, check};
+use crate::extend::Registry;
+use crate::source::{Attachment, Report, Source};
 use crate::store::{BATCH, FileRow, Store, Tx, blocking};
-use crate::workflow::{Checked, check};
 
 /// What is under the watched paths. All paths are absolute.
 #[derive(Clone, Debug, Default)]
@@ -51,22 +52,30 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
 
     // Short transactions, so that a large folder makes no slot late.
     while !changed.is_empty() {
-        let (batch, registry) = (changed.drain(..changed.len().min(BATCH)).collect::<Vec<_>>(), registry.clone());
-        let work = move |tx: &mut Tx<'_>| {
+        let batch: Vec<_> = changed.drain(..changed.len().min(BATCH)).collect();
+        let plugins = registry.clone();
+        let plan = move |tx: &mut Tx<'_>| {
             let mut ended = Vec::new();
             for file in &batch {
-                ended.extend(refuse_past(tx, &registry, file)?.map(|_| file.workflow.id.clone()));
+                if refuse_past(tx, &plugins, file)?.is_some() {
+                    ended.push(file.workflow.id.clone());
+                }
             }
-            Ok((save(tx, &registry, &batch, false)?, ended))
+            let Planned { edit, answer } = plan_save(tx, &plugins, &Vec::from_iter(&batch), SaveKind::Whole, |_| {})?;
+            Ok(Planned { edit, answer: (answer, ended) })
         };
-        let (saved, ended) = store.write(work).await?;
+        let (saved, ended) = commit(store, registry, plan).await?;
         synced.saved.extend(saved.into_iter().filter(|saved| saved.outcome != SaveOutcome::Unchanged));
         synced.ended.extend(ended);
     }
     // After the saves, so that a workflow whose file was only renamed is not suspended.
-    let registry = registry.clone();
-    let work = move |tx: &mut Tx<'_>| tx.put(&notes).and_then(|()| follow_presence(tx, &registry, &present, gone));
-    (synced.suspended, synced.resumed) = store.write(work).await?;
+    let plugins = registry.clone();
+    let plan = move |tx: &mut Tx<'_>| {
+        let mut planned = follow_presence(tx, &plugins, &present, gone.clone())?;
+        planned.edit.files.extend(notes.iter().cloned());
+        Ok(planned)
+    };
+    (synced.suspended, synced.resumed) = commit(store, registry, plan).await?;
     for ids in unchanged.chunks(BATCH).map(<[_]>::to_vec) {
         let rows = store.read(move |tx| tx.workflows_named(ids)).await?;
         synced.deleted.extend(rows.into_values().filter(|row| row.deleted).map(|row| row.id));
@@ -166,16 +175,17 @@ fn follow_presence(
     registry: &Registry,
     present: &HashMap<String, String>,
     gone: Vec<(FileRow, bool)>,
-) -> Result<(Vec<String>, Vec<String>)> {
+) -> Result<Planned<(Vec<String>, Vec<String>)>> {
+    let mut editor = Editor::new(tx, registry)?;
     let mut workflows = tx.workflows_named(gone.iter().filter_map(|(file, _)| file.workflow.as_ref()))?;
-    let (mut rows, mut forgotten, mut quiet) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rows = Vec::new();
     for (file, is_missing) in gone {
         let is_its_file = |id: &&String| workflows.get(*id).is_some_and(|row| row.file == file.path && !row.deleted);
         let row = file.workflow.as_ref().filter(is_its_file).cloned().and_then(|id| workflows.remove(&id));
         // The row of a suspended workflow's file stays, so that the same text is not applied again when it is back.
         match (is_missing, &row, &file.problem) {
-            (true, None, _) => forgotten.push(file),
-            (true, Some(_), Some(_)) => quiet.push(FileRow { problem: None, ..file }),
+            (true, None, _) => editor.edit.forgotten_files.push(file),
+            (true, Some(_), Some(_)) => editor.edit.files.push(FileRow { problem: None, ..file }),
             _ => {}
         }
         rows.extend(row.filter(|row| !row.suspended && !present.contains_key(&row.id)));
@@ -184,12 +194,9 @@ fn follow_presence(
     rows.extend(tx.suspended_workflows()?.into_iter().filter(|row| present.contains_key(&row.id)));
     let resumed = rows[suspended.len()..].iter().map(|row| row.id.clone()).collect();
 
-    let (mut editor, mut entries) = (Editor::new(tx, registry)?, Entry::load(tx, rows)?);
+    let mut entries = editor.load(tx, rows)?;
     for entry in &mut entries {
         editor.set_suspended(entry, !entry.row.suspended);
     }
-    editor.store(tx, entries)?;
-    tx.delete(&forgotten)?;
-    tx.update(&quiet)?;
-    Ok((suspended, resumed))
+    Ok(Planned { edit: editor.finish(entries), answer: (suspended, resumed) })
 }

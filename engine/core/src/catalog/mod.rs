@@ -1,51 +1,59 @@
 //! What saving, publishing, enabling and the site's settings do to workflows and their triggers.
 
+mod edit;
 mod entry;
 mod files;
 mod refresh;
 mod save;
 
+pub use edit::{Edit, Planned, commit, note_stamps};
 pub use entry::{Editor, Entry};
 pub use files::{Listing, Synced, sync_files};
-pub use save::{SaveOutcome, Saved, check_all, refuse_past, refuse_stale, save};
+pub use save::{SaveKind, SaveOutcome, Saved, check_all, plan_save, refuse_past, refuse_stale};
 
 use crate::Result;
-use crate::registry::Registry;
-use crate::settings::Versioning;
+use crate::extend::Registry;
+use crate::model::settings::Versioning;
 use crate::store::Tx;
 
-/// Changes one workflow that exists.
-pub fn edit<T>(
+/// Plans a change to one workflow that exists.
+pub fn plan_change<T>(
     tx: &mut Tx<'_>,
     registry: &Registry,
     id: &str,
     change: impl FnOnce(&mut Tx<'_>, &mut Editor<'_>, &mut Entry) -> Result<T>,
-) -> Result<T> {
-    let (mut editor, row) = (Editor::new(tx, registry)?, tx.workflow(id)?);
-    let mut entries = Entry::load(tx, vec![row])?;
+) -> Result<Planned<T>> {
+    let mut editor = Editor::new(tx, registry)?;
+    let row = tx.workflow(id)?;
+    let mut entries = editor.load(tx, vec![row])?;
     let answer = change(tx, &mut editor, &mut entries[0])?;
-    editor.store(tx, entries)?;
-    Ok(answer)
+    Ok(Planned { edit: editor.finish(entries), answer })
 }
 
-/// Stores a setting that [`SiteSettings::tidy`](crate::settings::SiteSettings::tidy) has passed, with its effects.
-pub fn configure(tx: &mut Tx<'_>, registry: &Registry, key: &str, value: &str) -> Result<()> {
+/// Plans a setting that [`SiteSettings::tidy`](crate::model::settings::SiteSettings::tidy) has passed, with its effects.
+pub fn plan_setting(tx: &mut Tx<'_>, registry: &Registry, key: &str, value: &str) -> Result<Edit> {
     let old = tx.settings()?;
-    tx.set(key, value)?;
-    let (new, mut editor) = (tx.settings()?, Editor::new(tx, registry)?);
+    let mut new = old.clone();
+    new.set(key, value)?;
+    let mut editor = Editor::new(tx, registry)?;
+    editor.edit.setting = Some((key.into(), value.into()));
     let mut entries = Vec::new();
     if old.timezone != new.timezone {
+        editor.edit.basis.edits = Some(edit::Basis::count_edits(tx)?);
         let followers = tx.triggers_in_zone(&old.timezone)?;
         let rows = tx.workflows_named(followers.iter().map(|trigger| &trigger.workflow))?;
-        entries = Entry::load(tx, rows.into_values().collect())?;
-        entries.iter_mut().for_each(|entry| editor.follow_site_zone(entry));
+        entries = editor.load(tx, rows.into_values().collect())?;
+        for entry in &mut entries {
+            editor.follow_site_zone(entry, &new.timezone);
+        }
     } else if old.versioning == Versioning::Manual && new.versioning == Versioning::Automatic {
+        editor.edit.basis.edits = Some(edit::Basis::count_edits(tx)?);
         let rows = tx.unpublished_workflows()?;
-        entries = Entry::load(tx, rows)?;
+        entries = editor.load(tx, rows)?;
         editor.counts_from_next_drain = true;
         for entry in &mut entries {
             editor.publish_draft(tx, entry)?;
         }
     }
-    editor.store(tx, entries)
+    Ok(editor.finish(entries))
 }

@@ -6,12 +6,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{SaveOutcome, Synced, refuse_stale, save};
+use super::{SaveKind, SaveOutcome, Synced, commit, plan_save, refuse_stale};
 use crate::Result;
-use crate::registry::Registry;
-use crate::source::{Report, Source, digest};
+use crate::base::digest;
+use crate::check::Checked;
+use crate::extend::Registry;
+use crate::source::{Report, Source};
 use crate::store::{FileRow, Json, Store, Tx, VersionRow, blocking};
-use crate::workflow::Checked;
 
 type Check = dyn Fn(Source) -> Result<Checked, Report> + Send + Sync;
 
@@ -55,11 +56,12 @@ pub async fn refresh(
     if edits.is_empty() {
         return Ok(notes);
     }
-    let registry = registry.clone();
-    let saved = store.write(move |tx| {
+    let plugins = registry.clone();
+    let saved = commit(store, registry, move |tx| {
         // One that was saved meanwhile has read the files anew.
-        edits.retain(|(checked, base)| refuse_stale(tx, &checked.workflow.id, *base).is_ok());
-        save(tx, &registry, &edits.into_iter().map(|(checked, _)| checked).collect::<Vec<_>>(), true)
+        let current = edits.iter().filter(|(checked, base)| refuse_stale(tx, &checked.workflow.id, *base).is_ok());
+        let files: Vec<_> = current.map(|(checked, _)| checked).collect();
+        plan_save(tx, &plugins, &files, SaveKind::Edit, |_| {})
     });
     synced.saved.extend(saved.await?.into_iter().filter(|saved| saved.outcome != SaveOutcome::Unchanged));
     Ok(notes)

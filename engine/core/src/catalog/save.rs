@@ -5,15 +5,17 @@ use std::path::Path;
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::{Editor, Entry};
-use crate::registry::Registry;
+use super::{Editor, Planned};
+use crate::base::digest;
+use crate::base::time::Time;
+use crate::base::words::words;
+use crate::check::{Checked, check};
+use crate::extend::Registry;
+use crate::model::Workflow;
+use crate::model::settings::Versioning;
 use crate::schedule::{Difference, difference};
-use crate::settings::Versioning;
-use crate::source::{Report, Source, digest};
-use crate::store::record::words;
-use crate::store::{AttachedRow, FileRow, Json, Tx, VersionRow, WorkflowRow};
-use crate::time::Time;
-use crate::workflow::{Checked, Workflow, check};
+use crate::source::{Report, Source};
+use crate::store::{AttachedRow, BATCH, FileRow, Json, Tx, VersionRow, WorkflowRow};
 use crate::{Error, Result};
 
 /// Fewer files are checked on one thread.
@@ -105,25 +107,49 @@ pub fn refuse_stale(tx: &mut Tx<'_>, id: &str, base: i64) -> Result<()> {
     Err(Error::Conflict(format!("workflow `{id}` {why}")))
 }
 
-/// No two of the files have one id. An edit of the latest version acts on `enabled` only if it changes it.
-pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bool) -> Result<Vec<Saved>> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SaveKind {
+    /// A file as it stands.
+    Whole,
+    /// An edit of the latest version. It acts on `enabled` only if it changes that.
+    Edit,
+}
+
+/// No two of the files have one id. `progress` gets how many are done.
+pub fn plan_save(
+    tx: &mut Tx<'_>,
+    registry: &Registry,
+    files: &[&Checked],
+    kind: SaveKind,
+    progress: impl Fn(usize),
+) -> Result<Planned<Vec<Saved>>> {
     let mut editor = Editor::new(tx, registry)?;
+    let mut saved = Vec::new();
+    for batch in files.chunks(BATCH) {
+        saved.extend(plan_batch(tx, &mut editor, batch, kind)?);
+        progress(saved.len());
+    }
+    Ok(Planned { edit: editor.finish(Vec::new()), answer: saved })
+}
+
+fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind: SaveKind) -> Result<Vec<Saved>> {
     let is_automatic = tx.settings()?.versioning == Versioning::Automatic;
     let mut stored = tx.workflows_named(files.iter().map(|file| &file.workflow.id))?;
-    let row = |file: &Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
-    let mut entries = Entry::load(tx, files.iter().map(row).collect())?;
-    let mut versions = Vec::new();
-    let mut applied = Vec::new();
-    let mut edited = Vec::new();
+    let row = |file: &&Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
+    let mut entries = editor.load(tx, files.iter().map(row).collect())?;
     let mut saved = Vec::new();
-    for (file @ Checked { workflow, source, attached, .. }, entry) in files.iter().zip(&mut entries) {
+    for (file @ Checked { workflow, source, attached, .. }, entry) in files.iter().copied().zip(&mut entries) {
         let path = source.path.display().to_string();
         let whole = digest([&path, &source.text, &serde_json::to_string(workflow).unwrap_or_default()]);
         let outcome = outcome(tx, &entry.row, file, &whole)?;
-        let base = if is_edit && !entry.row.deleted { Some(tx.version(&workflow.id, entry.row.saved)?) } else { None };
+        let base = if kind == SaveKind::Edit && !entry.row.deleted {
+            Some(tx.version(&workflow.id, entry.row.saved)?)
+        } else {
+            None
+        };
         if outcome != SaveOutcome::Unchanged {
             add_version(&mut entry.row, workflow, whole);
-            versions.push(VersionRow {
+            editor.edit.versions.push(VersionRow {
                 workflow: workflow.id.clone(),
                 number: entry.row.saved,
                 saved_at: tx.now,
@@ -146,10 +172,16 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bo
         if source.is_file {
             entry.row.file.clone_from(&path);
             let digest = Some(digest([&source.text]));
-            applied.push(FileRow { path, digest, attached, workflow: Some(workflow.id.clone()), problem: None });
+            editor.edit.files.push(FileRow {
+                path,
+                digest,
+                attached,
+                workflow: Some(workflow.id.clone()),
+                problem: None,
+            });
         } else if !entry.row.file.is_empty() {
             // The file still counts as applied, so it is applied again only once it changes.
-            edited.push(AttachedRow { path: entry.row.file.clone(), attached });
+            editor.edit.attachments.push(AttachedRow { path: entry.row.file.clone(), attached });
         }
         let version = entry.row.saved;
         saved.push(Saved {
@@ -159,11 +191,9 @@ pub fn save(tx: &mut Tx<'_>, registry: &Registry, files: &[Checked], is_edit: bo
             published: entry.row.published == Some(version),
         });
     }
-    tx.keep_holidays(files.iter().flat_map(|file| &file.workflow.triggers).map(|trigger| &trigger.start))?;
-    tx.insert(&versions)?;
-    tx.put(&applied)?;
-    tx.update(&edited)?;
-    editor.store(tx, entries)?;
+    let starts = files.iter().flat_map(|file| &file.workflow.triggers).map(|trigger| &trigger.start);
+    editor.edit.calendars.extend(starts.filter(|start| start.working_days.is_some()).cloned());
+    editor.keep(entries);
     Ok(saved)
 }
 
@@ -212,6 +242,7 @@ fn unsaved(id: &str) -> WorkflowRow {
         concurrency: None,
         event: None,
         alert: None,
+        labels: None,
         failures: 0,
         disabled_by: None,
         disabled_at: None,

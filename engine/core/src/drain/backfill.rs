@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::claim::{Claims, Spent};
-use crate::runner::{NewInstance, Shared};
-use crate::schedule::{Cause, DueSlot, Schedule, Slots};
+use crate::admission::{Decision, NewInstance};
+use crate::base::limits;
+use crate::base::time::{Slot, Time};
+use crate::model::{Cause, Slots};
+use crate::runner::Shared;
+use crate::schedule::{DueSlot, Schedule};
 use crate::store::{BATCH, TriggerRow, Tx};
-use crate::time::Time;
-use crate::view::{Backfill, ComingSlot};
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct BackfillRequest {
@@ -30,8 +32,8 @@ pub struct BackfillPlan {
     triggers: Arc<[TriggerRow]>,
     /// Each with an index into `triggers`.
     slots: std::collections::VecDeque<(usize, DueSlot)>,
-    spent: u64,
-    failed: Vec<i64>,
+    pub(crate) spent: u64,
+    pub(crate) failed: Vec<i64>,
 }
 
 impl BackfillPlan {
@@ -74,7 +76,9 @@ impl BackfillPlan {
             Self { workflow: id.into(), at_once, force, triggers, slots: Default::default(), spent: 0, failed };
         for batch in found.chunks(BATCH) {
             let mut spent = Spent::among(tx, batch.iter().map(|(index, due)| (&plan.triggers[*index], due)))?;
-            spent.pruned.retain(|_, _| !force);
+            if force {
+                spent.pruned.clear();
+            }
             plan.slots.extend(batch.iter().filter(|(index, due)| spent.leaves(&plan.triggers[*index], due)).cloned());
         }
         plan.spent = (found.len() - plan.slots.len()) as u64;
@@ -89,17 +93,9 @@ impl BackfillPlan {
         self.slots.is_empty()
     }
 
-    /// With no instances yet.
-    pub fn view(&self) -> Backfill {
-        let slot = |(index, due): &(usize, DueSlot)| ComingSlot::new(&self.triggers[*index].id, due.slot);
-        let slots = self.slots.iter().map(slot).collect();
-        Backfill {
-            workflow: self.workflow.clone(),
-            slots,
-            spent: self.spent,
-            failed: self.failed.clone(),
-            instances: Vec::new(),
-        }
+    /// Each with its trigger's id.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (&str, Slot)> {
+        self.slots.iter().map(|(index, due)| (self.triggers[*index].id.as_str(), due.slot))
     }
 
     /// Takes off its first slots, as many as one transaction should claim.
@@ -109,24 +105,27 @@ impl BackfillPlan {
     }
 
     /// Gives the new instances. A slot that was spent since the plan was made is passed over.
-    pub(crate) fn claim(&self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<i64>> {
-        let (stored, is_same) = (tx.triggers_of([&self.workflow])?, |(a, b): (&TriggerRow, &TriggerRow)| {
-            a.id == b.id && a.has_schedule_of(b)
-        });
+    pub(crate) fn claim(&self, tx: &mut Tx<'_>, shared: &Shared, reserved_by: Option<String>) -> Result<Vec<i64>> {
+        let stored = tx.triggers_of([&self.workflow])?;
+        let is_same = |(a, b): (&TriggerRow, &TriggerRow)| a.id == b.id && a.has_schedule_of(b);
         if stored.len() != self.triggers.len() || !stored.iter().zip(&*self.triggers).all(is_same) {
             return Err(Error::Conflict(format!("the schedule of `{}` has changed; backfill again", self.workflow)));
         }
         refuse_excess(tx, &self.workflow, self.slots.len())?;
         let slots = self.slots.iter().map(|(index, due)| (&self.triggers[*index], due));
-        let mut claims = Claims::open(tx, slots.clone())?;
-        claims.spent.pruned.retain(|_, _| !self.force);
+        let mut claims = Claims::open(tx, slots.clone(), reserved_by)?;
+        if self.force {
+            claims.spent.pruned.clear();
+        }
         for (trigger, due) in slots {
             if claims.spent.leaves(trigger, due) {
                 let new = NewInstance::for_slot(&trigger.id, &trigger.start.0, due).in_backfill(self.at_once);
-                let instance = claims.admit(tx, trigger, new)?.map_err(|refusal| {
-                    Error::Conflict(format!("the backfill stops, because {}; run it again later", refusal.reason()))
-                })?;
-                claims.spend(trigger, due, Cause::Backfill, Ok(instance));
+                let decision = claims.admit(tx, trigger, new)?;
+                if let Decision::Refused(refusal) = &decision {
+                    let reason = refusal.reason();
+                    return Err(Error::Conflict(format!("the backfill stops, because {reason}; run it again later")));
+                }
+                claims.spend(trigger, due, Cause::Backfill, decision);
             }
         }
         Ok(claims.store(tx, shared)?.iter().filter_map(|row| row.instance).collect())
@@ -136,7 +135,7 @@ impl BackfillPlan {
 /// Refuses to queue more instances than `max_unfinished` has room for.
 pub fn refuse_excess(tx: &mut Tx<'_>, workflow: &str, wanted: usize) -> Result<()> {
     let most = u64::from(tx.settings()?.max_unfinished);
-    let unfinished = tx.count_unfinished([workflow])?.into_iter().map(|(_, count)| count).sum::<u64>();
+    let unfinished = tx.count_unfinished(workflow)?;
     if wanted as u64 <= most.saturating_sub(unfinished) {
         return Ok(());
     }

@@ -3,25 +3,27 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::Result;
-use crate::runner::{self, Admission, Lineage, NewInstance, Refusal, Shared, Trouble};
-use crate::schedule::{Cause, Cursor, DueSlot, Missed};
+use crate::admission::{Admission, Decision, Lineage, NewInstance, Refusal};
+use crate::base::time::{Millis, Slot, Time};
+use crate::catalog::note_stamps;
+use crate::model::{Cause, Cursor, Incident, Missed, OnMissed};
+use crate::runner::{self, Shared, Trouble};
+use crate::schedule::DueSlot;
 use crate::store::{LedgerRow, Outcome, PrunedRow, TriggerRow, Tx};
-use crate::time::{Millis, Slot, Time};
-use crate::workflow::{Incident, OnMissed};
 
 /// How long a trigger rests after its plugin has failed.
-const AFTER_FAULT: Millis = Millis::seconds(60);
+pub const AFTER_FAULT: Millis = Millis::seconds(60);
 /// How long a backlog waits for room.
 const AFTER_FULL: Millis = Millis::seconds(5);
 
 pub struct Planned {
     pub trigger: TriggerRow,
-    pub course: Result<Course, String>,
+    pub plan: Result<ClaimPlan, String>,
     pub now: Time,
 }
 
-/// A [`Plan`](crate::schedule::Plan), with all else that the plugin had to be asked.
-pub struct Course {
+/// A [`Plan`](crate::model::Plan), with all else that the plugin had to be asked.
+pub struct ClaimPlan {
     pub missed: Option<Missed>,
     pub cursor: Cursor,
     pub due: Vec<DueSlot>,
@@ -38,32 +40,45 @@ pub struct Claimed {
     pub faults: Vec<(String, String)>,
 }
 
-pub fn claim(tx: &mut Tx<'_>, shared: &Shared, mut plans: Vec<Planned>) -> Result<Claimed> {
+/// `reserved_by` is the command that runs or follows the new instances.
+pub fn claim(
+    tx: &mut Tx<'_>,
+    shared: &Shared,
+    mut plans: Vec<Planned>,
+    reserved_by: Option<String>,
+) -> Result<Claimed> {
     let revisions = tx.revisions(plans.iter().map(|it| &it.trigger.workflow))?;
     let revisions: HashMap<_, _> = revisions.iter().map(|(workflow, id, number)| ((workflow, id), *number)).collect();
     plans.retain(|Planned { trigger, .. }| revisions.get(&(&trigger.workflow, &trigger.id)) == Some(&trigger.revision));
     if plans.is_empty() || tx.site()?.is_paused() {
         return Ok(Claimed::default());
     }
-    let slots =
-        plans.iter().flat_map(|it| it.course.iter().flat_map(|course| &course.due).map(|due| (&it.trigger, due)));
-    let (mut claims, mut triggers, mut faults) = (Claims::open(tx, slots)?, Vec::new(), Vec::new());
-    for Planned { mut trigger, course, now } in plans {
-        let (due_at, fault) = match course {
-            Ok(course) => match claims.follow(tx, &mut trigger, &course)? {
-                None => (course.next, None),
+    let slots = plans.iter().flat_map(|it| it.plan.iter().flat_map(|plan| &plan.due).map(|due| (&it.trigger, due)));
+    let mut claims = Claims::open(tx, slots, reserved_by)?;
+    let mut triggers = Vec::new();
+    let mut faults = Vec::new();
+    for Planned { mut trigger, plan, now } in plans {
+        let (due_at, fault) = match plan {
+            Ok(plan) => match claims.follow(tx, &mut trigger, &plan)? {
+                None => (plan.next, None),
                 Some(wait) => (Some(now + AFTER_FULL), Some(wait)),
             },
             Err(fault) => (Some(now + AFTER_FAULT), Some(fault)),
         };
-        faults.extend(fault.clone().filter(|_| trigger.fault.is_none()).map(|fault| (trigger.workflow.clone(), fault)));
+        if let (None, Some(new)) = (&trigger.fault, &fault) {
+            faults.push((trigger.workflow.clone(), new.clone()));
+        }
         triggers.push(TriggerRow { due_at, fault, ..trigger });
     }
-    super::note_stamps(tx, &shared.registry, &triggers)?;
+    note_stamps(tx, &shared.registry, &triggers)?;
     tx.move_cursors(triggers)?;
     let ledger = claims.store(tx, shared)?;
-    runner::raise(tx, shared, ledger.iter().filter_map(trouble).collect())?;
-    runner::raise_late(tx, shared)?;
+    let troubles: Vec<_> = ledger.iter().filter_map(trouble).collect();
+    let has_troubles = !troubles.is_empty();
+    runner::post_alerts(tx, troubles)?;
+    if runner::post_late_alerts(tx)? || has_troubles {
+        runner::deliver(tx, shared)?;
+    }
     Ok(Claimed { ledger, faults })
 }
 
@@ -118,6 +133,7 @@ impl Spent {
 pub struct Claims {
     pub spent: Spent,
     admission: Admission,
+    reserved_by: Option<String>,
     ledger: Vec<LedgerRow>,
 }
 
@@ -125,48 +141,56 @@ impl Claims {
     pub fn open<'a>(
         tx: &mut Tx<'_>,
         slots: impl Iterator<Item = (&'a TriggerRow, &'a DueSlot)> + Clone,
+        reserved_by: Option<String>,
     ) -> Result<Self> {
         let admission = Admission::open(tx, slots.clone().map(|(trigger, _)| &trigger.workflow))?;
-        Ok(Self { spent: Spent::among(tx, slots)?, admission, ledger: Vec::new() })
+        Ok(Self { spent: Spent::among(tx, slots)?, admission, reserved_by, ledger: Vec::new() })
     }
 
-    /// Gives why the rest of the course must wait, if it must.
-    fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, course: &Course) -> Result<Option<String>> {
-        if let Some(missed) = course.missed {
+    /// Gives why the rest of the plan must wait, if it must.
+    fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, plan: &ClaimPlan) -> Result<Option<String>> {
+        if let Some(missed) = plan.missed {
             let is_in_pause = tx.site()?.last_pause().is_some_and(|pause| pause.covers(missed.to.at));
             let cause = if is_in_pause && missed.cause != Cause::Mode { Cause::Paused } else { missed.cause };
             let mut row = LedgerRow::missed(trigger, Missed { cause, ..missed });
             if matches!(cause, Cause::Superseded | Cause::Late) {
-                let why = why_no_drain(missed, course.up_since);
+                let why = why_no_drain(missed, plan.up_since);
                 row.detail = Some(row.detail.map_or(why.clone(), |grace| format!("{grace}: {why}")));
             }
             self.ledger.push(row);
         }
-        trigger.move_to(course.cursor);
-        for due in &course.due {
+        trigger.move_to(plan.cursor);
+        for due in &plan.due {
             if self.spent.leaves(trigger, due) {
                 match self.admit(tx, trigger, NewInstance::for_slot(&trigger.id, &trigger.start.0, due))? {
                     // `all` promises every slot, so its backlog waits for room and spends nothing.
-                    Err(refusal) if refusal.cause == Cause::Limit && trigger.start.0.on_missed == OnMissed::All => {
+                    Decision::Refused(refusal)
+                        if refusal.cause == Cause::Limit && trigger.start.0.on_missed == OnMissed::All =>
+                    {
                         return Ok(Some(format!("its backlog waits, because {}", refusal.reason())));
                     }
-                    admitted => self.spend(trigger, due, Cause::Due, admitted),
+                    decision => self.spend(trigger, due, Cause::Due, decision),
                 }
             // Otherwise it has its row: a cursor that was pulled back meets slots again, and so does a backfill's.
             } else if !self.spent.has(trigger, due.slot.at) {
-                self.spend(trigger, due, Cause::Due, Err(Refusal { cause: Cause::Spent, detail: named(&due.sources) }));
+                self.spend(
+                    trigger,
+                    due,
+                    Cause::Due,
+                    Decision::Refused(Refusal::new(Cause::Spent, named(&due.sources))),
+                );
             }
-            trigger.move_to(course.cursor.past(due.slot));
+            trigger.move_to(plan.cursor.past(due.slot));
         }
         Ok(None)
     }
 
-    pub fn admit(&mut self, tx: &mut Tx<'_>, trigger: &TriggerRow, new: NewInstance) -> Result<Result<i64, Refusal>> {
-        self.admission.admit(tx, &trigger.workflow, new)
+    pub fn admit(&mut self, tx: &mut Tx<'_>, trigger: &TriggerRow, new: NewInstance) -> Result<Decision> {
+        self.admission.admit(tx, &trigger.workflow, NewInstance { reserved_by: self.reserved_by.clone(), ..new })
     }
 
     /// Spends the slot, and each instant that was moved to it.
-    pub fn spend(&mut self, trigger: &TriggerRow, due: &DueSlot, cause: Cause, admitted: Result<i64, Refusal>) {
+    pub fn spend(&mut self, trigger: &TriggerRow, due: &DueSlot, cause: Cause, decision: Decision) {
         let row = |slot, outcome, cause, detail| LedgerRow { detail, ..LedgerRow::new(trigger, slot, outcome, cause) };
         let moved: Vec<_> = due.moved().copied().filter(|source| !self.spent.has(trigger, source.at)).collect();
         let mark = |source: &Slot| row(*source, Outcome::Skipped, Cause::Moved, Some(due.slot.to_string()));
@@ -176,20 +200,23 @@ impl Claims {
             let key = |slot: &Slot| (trigger.workflow.clone(), trigger.id.clone(), slot.at);
             self.spent.rows.extend(moved.iter().chain([&due.slot]).map(key));
         }
-        self.ledger.push(match admitted {
-            Ok(instance) => {
+        self.ledger.push(match decision {
+            Decision::Admitted(instance) => {
                 let detail = (!moved.is_empty()).then(|| named(&moved));
                 LedgerRow { instance: Some(instance), ..row(due.slot, Outcome::Started, cause, detail) }
             }
-            Err(Refusal { cause: Cause::Limit, detail }) => row(due.slot, Outcome::Failed, Cause::Limit, Some(detail)),
-            Err(Refusal { cause, detail }) => row(due.slot, Outcome::Skipped, cause, Some(detail)),
+            Decision::Refused(Refusal { cause: Cause::Limit, detail }) => {
+                row(due.slot, Outcome::Failed, Cause::Limit, Some(detail))
+            }
+            Decision::Refused(Refusal { cause, detail }) => row(due.slot, Outcome::Skipped, cause, Some(detail)),
         });
     }
 
     /// Gives the ledger rows that people see.
     pub fn store(mut self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<LedgerRow>> {
         tx.write_ledger(&mut self.ledger)?;
-        self.admission.store(tx, shared)?;
+        let replacements = self.admission.store(tx)?;
+        runner::replace(tx, shared, replacements)?;
         self.ledger.retain(|row| row.cause != Cause::Moved);
         Ok(self.ledger)
     }

@@ -2,6 +2,7 @@
 
 pub mod backfill;
 mod claim;
+mod retention;
 mod upkeep;
 
 use std::sync::Arc;
@@ -10,16 +11,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use crate::Result;
-use crate::busy::Busy;
-use crate::pace::hold_until;
-use crate::registry::Registry;
+use crate::base::busy::Busy;
+use crate::base::one_line;
+use crate::base::pace::hold_until;
+use crate::base::time::{Clock, Millis, Time};
+use crate::extend::Registry;
+use crate::model::{Cursor, Plan, Policy, Slots};
 use crate::runner::Shared;
-use crate::schedule::{Cursor, Plan, Policy, Schedules, Slots};
-use crate::source::one_line;
-use crate::store::{BATCH, LedgerRow, Outcome, TriggerRow, blocking};
-use crate::time::{Clock, Millis, Time};
-use claim::{Claimed, Course, Planned};
-pub use upkeep::{behind_clock, note_stamps};
+use crate::schedule::Schedules;
+use crate::store::{BATCH, LedgerRow, Outcome, TriggerRow, UnreadableRow, blocking};
+use claim::{AFTER_FAULT, ClaimPlan, Claimed, Planned};
+pub use retention::Pruning;
+pub use upkeep::behind_clock;
 
 /// Triggers that are due at once.
 const HERD: usize = 100;
@@ -42,14 +45,30 @@ pub struct Drain {
     has_checked_stamps: AtomicBool,
 }
 
+/// Who drains.
+#[derive(Clone)]
+enum Drainer {
+    /// A `run`, which came up at that time.
+    Server { up_since: Time },
+    /// A command or a request. The command that it names runs or follows the new instances.
+    Once { reserved_by: Option<String> },
+}
+
 /// What a look at the store found.
 struct Due {
     now: Time,
     triggers: Vec<TriggerRow>,
+    unreadable: Vec<UnreadableRow>,
     next: Option<Time>,
     /// If `now` is still ahead, when the machine's clock gets there.
     comes_at: Option<Time>,
     has_clock_gone_back: bool,
+}
+
+impl Due {
+    fn is_empty(&self) -> bool {
+        self.triggers.is_empty() && self.unreadable.is_empty()
+    }
 }
 
 impl Drain {
@@ -58,12 +77,14 @@ impl Drain {
     }
 
     /// One whole drain, up to the time at which it began.
-    pub async fn once(&self) -> Result<Drained> {
+    pub async fn once(&self, reserved_by: Option<String>) -> Result<Drained> {
         let _lock = self.shared.store.lock_drain().await;
-        let (mut drained, mut due) = (Drained::default(), self.first_look(Millis(0)).await?);
-        while !due.triggers.is_empty() {
+        let drainer = Drainer::Once { reserved_by };
+        let mut drained = Drained::default();
+        let mut due = self.first_look(Millis(0)).await?;
+        while !due.is_empty() {
             let until = due.now;
-            self.start(due, None, &mut drained).await?;
+            self.start(due, drainer.clone(), &mut drained).await?;
             due = self.look(Some(until), Millis(0)).await?;
         }
         Ok(drained)
@@ -72,11 +93,11 @@ impl Drain {
     /// One batch, for `run`. Gives how long to wait before the next.
     pub async fn batch(&self, up_since: Time) -> Result<Option<Millis>> {
         let due = self.first_look(LEAD).await?;
-        if due.triggers.is_empty() {
+        if due.is_empty() {
             return Ok(due.next.map(|next| next - LEAD - due.now));
         }
         let _lock = self.shared.store.lock_drain().await;
-        self.start(due, Some(up_since), &mut Drained::default()).await?;
+        self.start(due, Drainer::Server { up_since }, &mut Drained::default()).await?;
         Ok(Some(Millis(0)))
     }
 
@@ -103,18 +124,33 @@ impl Drain {
             let now = until.unwrap_or(tx.now);
             let next = if tx.site()?.is_paused() { None } else { tx.next_due(&kinds)? };
             let coming = next.filter(|next| now < *next && *next <= now + lead);
-            let (now, comes_at) = (coming.unwrap_or(now), coming.map(|at| at + skew));
-            let triggers =
-                if next.is_some_and(|next| next <= now) { tx.due_triggers(now, &kinds)? } else { Vec::new() };
-            let has_clock_gone_back = tx.site()?.latest_cursor() > now + Cursor::LEEWAY;
-            Ok(Due { now, triggers, next, comes_at, has_clock_gone_back })
+            let now = coming.unwrap_or(now);
+            let mut due = Due {
+                now,
+                triggers: Vec::new(),
+                unreadable: Vec::new(),
+                next,
+                comes_at: coming.map(|at| at + skew),
+                has_clock_gone_back: tx.site()?.latest_cursor() > now + Cursor::LEEWAY,
+            };
+            if next.is_some_and(|next| next <= now) {
+                let found = tx.due_triggers(now, &kinds)?;
+                due.triggers = found.rows;
+                due.unreadable = found.unreadable;
+            }
+            Ok(due)
         });
         look.await
     }
 
-    async fn start(&self, due: Due, up_since: Option<Time>, drained: &mut Drained) -> Result<()> {
-        let (registry, shared) = (self.shared.registry.clone(), self.shared.clone());
-        let (comes_at, not_before) = (due.comes_at, due.comes_at.map(|_| due.now));
+    async fn start(&self, mut due: Due, drainer: Drainer, drained: &mut Drained) -> Result<()> {
+        let (up_since, reserved_by) = match drainer {
+            Drainer::Server { up_since } => (Some(up_since), None),
+            Drainer::Once { reserved_by } => (None, reserved_by),
+        };
+        let registry = self.shared.registry.clone();
+        let unreadable = std::mem::take(&mut due.unreadable);
+        let Due { now: planned_for, comes_at, .. } = due;
         let plans = blocking(move || {
             let _busy = Busy::with("working out slots");
             let plans = plan(&registry, due, up_since);
@@ -124,19 +160,25 @@ impl Drain {
         let plans = plans.await;
         // Under `run`, a herd's definitions are read beside its claim, where they keep no writer waiting.
         let workflows: Vec<_> = plans.iter().map(|it| it.trigger.workflow.clone()).collect();
-        let foresee = async {
+        let prefetch = async {
             if up_since.is_some() && workflows.len() >= HERD {
                 let shared = self.shared.clone();
                 // If it fails, the turn reads them.
-                let _ = self.shared.store.read(move |tx| shared.definitions.foresee(tx, workflows)).await;
+                let _ = self.shared.store.read(move |tx| shared.definitions.prefetch(tx, workflows)).await;
             }
         };
-        let claim = self.shared.store.write(move |tx| match Some(tx.now) < not_before {
+        let shared = self.shared.clone();
+        let claim = self.shared.store.write_urgently(move |tx| {
+            for row in &unreadable {
+                tx.set_trigger_aside(row, planned_for + AFTER_FAULT)?;
+            }
             // Only the store's clock says that a slot has come. The next look meets it again.
-            true => Ok(Claimed::default()),
-            false => claim::claim(tx, &shared, plans),
+            if comes_at.is_some() && tx.now < planned_for {
+                return Ok(Claimed::default());
+            }
+            claim::claim(tx, &shared, plans, reserved_by)
         });
-        let Claimed { ledger, faults } = tokio::join!(claim, foresee).0?;
+        let Claimed { ledger, faults } = tokio::join!(claim, prefetch).0?;
         let _busy = Busy::with("writing the log");
         for (workflow, fault) in faults {
             tracing::error!(workflow, "{}", one_line(&fault));
@@ -157,20 +199,20 @@ impl Drain {
 
 fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Time>) -> Vec<Planned> {
     // A long backlog gets its share of the batch, so that it holds up no other trigger.
-    let most = BATCH.div_ceil(triggers.len());
+    let most = BATCH.div_ceil(triggers.len().max(1));
     let mut schedules = Schedules::new(registry);
     let plan_one = |trigger: TriggerRow| {
         let policy = Policy { on_missed: trigger.start.0.on_missed, grace: trigger.start.0.grace, up_since, most };
-        let course = schedules.of(&trigger).as_ref().map_err(String::clone).and_then(|schedule| {
+        let plan = schedules.of(&trigger).as_ref().map_err(String::clone).and_then(|schedule| {
             let Plan { missed, cursor, due } = trigger.position().drain(schedule, policy, now)?;
             let next = schedule.next(due.last().map_or(cursor.at, |slot| slot.at))?.map(|slot| slot.at);
             // A plugin whose two answers disagree must not keep the drain spinning.
             let next = next.map(|next| if due.is_empty() { next.max(now + Millis(1)) } else { next });
             let due = due.into_iter().map(|slot| schedule.due(&trigger.workflow, slot)).collect::<Result<_, _>>()?;
             let up_since = up_since.map(|at| schedule.on_its_clock(Time(at.0 - at.0 % 1000)));
-            Ok(Course { missed, cursor, due, next, up_since })
+            Ok(ClaimPlan { missed, cursor, due, next, up_since })
         });
-        Planned { trigger, course, now }
+        Planned { trigger, plan, now }
     };
     triggers.into_iter().map(plan_one).collect()
 }

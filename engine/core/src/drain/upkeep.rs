@@ -1,29 +1,12 @@
 //! Keeps the stored cursors and next slots true when the clock, the zone data or a plugin changes.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::registry::Registry;
-use crate::schedule::Cursor;
-use crate::store::{AT_ONCE, Store, TriggerRow, Tx};
-use crate::time::Time;
-
-/// The stamp of a start type whose next slots were worked out by plugins that differ.
-const MIXED: &str = "mixed";
-
-/// Records which plugins have just worked out these triggers' next slots.
-pub fn note_stamps(tx: &mut Tx<'_>, registry: &Registry, triggers: &[TriggerRow]) -> Result<()> {
-    for kind in triggers.iter().map(|trigger| trigger.kind.as_str()).collect::<BTreeSet<_>>() {
-        let Some(plugin) = registry.plugin(kind) else { continue };
-        match tx.site()?.stamp(kind) {
-            None => tx.set_stamp(kind, &plugin.stamp)?,
-            Some(stored) if stored != plugin.stamp && stored != MIXED => tx.set_stamp(kind, MIXED)?,
-            Some(_) => {}
-        }
-    }
-    Ok(())
-}
+use crate::base::time::{AT_ONCE, Time};
+use crate::extend::Registry;
+use crate::model::Cursor;
+use crate::store::{Store, TriggerRow, Tx};
 
 /// Once for each process, so that two releases that run side by side do not undo each other's work for ever.
 pub async fn check_stamps(store: &Store, registry: &Arc<Registry>) -> Result<()> {

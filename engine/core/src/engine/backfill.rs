@@ -2,11 +2,11 @@
 
 use super::Engine;
 use super::starting::startable;
-use crate::access::Right;
 use crate::drain::backfill::{BackfillPlan, BackfillRequest, refuse_excess};
+use crate::engine::access::Right;
+use crate::engine::view::{Backfill, ComingSlot, WorkflowView};
+use crate::model::DEFAULT_TENANT;
 use crate::store::{Tx, sees};
-use crate::view::{Backfill, WorkflowView};
-use crate::workflow::DEFAULT_TENANT;
 use crate::{Error, Result};
 
 impl Engine {
@@ -29,23 +29,37 @@ impl Engine {
     /// Takes up to `most` slots off the plan, and gives their instances. They are queued, and go in their turn.
     pub async fn backfill_some(&self, plan: &mut BackfillPlan, most: usize) -> Result<Vec<i64>> {
         let part = plan.take(most);
+        let reserved_by = self.reservation();
         let claim = self.write(Right::Operate, move |tx, shared| {
             require_own_slots(tx, &part.workflow)?;
             startable(&tx.workflow(&part.workflow)?)?;
-            part.claim(tx, shared)
+            part.claim(tx, shared, reserved_by)
         });
         claim.await
     }
 
     /// Queues all that is left of the plan.
     pub async fn backfill(&self, mut plan: BackfillPlan) -> Result<Backfill> {
-        let mut view = plan.view();
+        let mut view = Backfill::from(&plan);
         let (workflow, wanted) = (plan.workflow.clone(), plan.slots_left());
         self.read(Right::Operate, move |tx, _| refuse_excess(tx, &workflow, wanted)).await?;
         while !plan.is_done() {
             view.instances.extend(self.backfill_some(&mut plan, usize::MAX).await?);
         }
         Ok(view)
+    }
+}
+
+/// With no instances yet.
+impl From<&BackfillPlan> for Backfill {
+    fn from(plan: &BackfillPlan) -> Self {
+        Self {
+            workflow: plan.workflow.clone(),
+            slots: plan.slots().map(|(trigger, slot)| ComingSlot::new(trigger, slot)).collect(),
+            spent: plan.spent,
+            failed: plan.failed.clone(),
+            instances: Vec::new(),
+        }
     }
 }
 

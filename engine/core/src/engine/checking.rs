@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::Engine;
 use crate::Result;
-use crate::access::Right;
+use crate::check::Checked;
+use crate::engine::access::Right;
 use crate::source::{Report, Source};
 use crate::store::{Store, Tx};
-use crate::workflow::Checked;
 
 impl Engine {
     /// As [`check`](Self::check), and warns of each `alert` that names no workflow among these or in the store.

@@ -3,12 +3,13 @@
 //! Secrets are 192 random bits, so a fast digest is enough, and comparing digests gives nothing away.
 
 use super::Engine;
-use crate::access::{Caller, Right, Role};
-use crate::source::digest;
+use crate::base::time::Millis;
+use crate::base::{digest, limits};
+use crate::engine::access::{Caller, Right};
+use crate::engine::view::{KeyView, NewKey};
+use crate::model::Role;
 use crate::store::{KeyRow, SessionRow, random};
-use crate::time::Millis;
-use crate::view::{KeyView, NewKey};
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 const PREFIX: &str = "dbk";
 
@@ -43,6 +44,7 @@ impl Engine {
         let create = self.write(Right::Administer, move |tx, _| {
             let row = KeyRow { id, digest: digest([&key]), role, tenant, label, created_at: tx.now, revoked_at: None };
             tx.insert(std::slice::from_ref(&row))?;
+            row.tenant.iter().try_for_each(|tenant| tx.note_tenant(tenant))?;
             if row.role == Role::Admin && row.tenant.is_none() {
                 tx.end_keyless_sessions()?;
             }

@@ -1,16 +1,24 @@
 //! The one facade that the command line, the API and the pages all go through.
 
+pub mod access;
 mod backfill;
 mod checking;
 mod health;
+mod idempotency;
 mod instances;
 mod keys;
+mod problems;
+mod rehearsal;
 mod running;
 mod site;
 mod slots;
+mod standstill;
 mod starting;
 mod timeline;
+pub mod view;
+mod waits;
 mod why;
+mod workers;
 mod workflows;
 
 use std::path::Path;
@@ -19,22 +27,26 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use keys::{KeyRequest, secret};
+pub use rehearsal::TestRequest;
 pub use site::Copied;
 pub use slots::NextRequest;
-pub use starting::{StartRequest, TestRequest};
+pub use starting::StartRequest;
+pub use workers::{RunOn, ServerOptions};
 pub use workflows::SaveRequest;
 
-use crate::access::{Caller, Right};
+use crate::base::limits;
+use crate::base::time::{Clock, Time};
+use crate::catalog::{self, Planned};
 use crate::drain::Drain;
-use crate::registry::Registry;
+use crate::engine::access::{Caller, Right};
+use crate::engine::view::Page;
+use crate::extend::Registry;
+use crate::extend::step::Secrets;
+use crate::model::check_name;
+use crate::model::settings::SiteSettings;
 use crate::runner::Shared;
-use crate::settings::SiteSettings;
-use crate::step::Secrets;
 use crate::store::{BATCH, Store, Tx};
-use crate::time::{Clock, Time};
-use crate::view::Page;
-use crate::workflow::check_name;
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 /// Clones share everything. Each call is made on behalf of the caller, who at first is the owner.
 #[derive(Clone)]
@@ -43,6 +55,8 @@ pub struct Engine {
     drain: Arc<Drain>,
     opened_at: Time,
     caller: Caller,
+    /// Given once the process has joined the site's workers.
+    member: Option<Arc<workers::Member>>,
 }
 
 impl Engine {
@@ -54,9 +68,10 @@ impl Engine {
     async fn with(store: Option<&Path>, registry: Arc<Registry>, secrets: Arc<Secrets>, clock: Clock) -> Result<Self> {
         let zone = registry.zones.machine().unwrap_or_else(|| SiteSettings::default().timezone);
         let store = Arc::new(Store::open(store, clock, zone).await?);
-        let (opened_at, (definitions, meter)) = (store.read(|tx| Ok(tx.now)).await?, Default::default());
-        let shared = Arc::new(Shared { store, registry, secrets, definitions, meter });
-        Ok(Self { drain: Arc::new(Drain::new(shared.clone())), shared, opened_at, caller: Caller::OWNER })
+        let opened_at = store.read(|tx| Ok(tx.now)).await?;
+        let shared =
+            Arc::new(Shared { store, registry, secrets, definitions: Default::default(), meter: Default::default() });
+        Ok(Self { drain: Arc::new(Drain::new(shared.clone())), shared, opened_at, caller: Caller::OWNER, member: None })
     }
 
     pub fn caller(&self) -> &Caller {
@@ -83,6 +98,22 @@ impl Engine {
 
     async fn write<T: Send + 'static>(&self, right: Right, work: impl Work<T>) -> Result<T> {
         self.shared.store.write(self.on_behalf(right, work)?).await
+    }
+
+    /// Changes workflows or settings. `plan` runs again if they change meanwhile.
+    async fn commit<T: Send + 'static>(
+        &self,
+        right: Right,
+        plan: impl Fn(&mut Tx<'_>, &Shared) -> Result<Planned<T>> + Send + Sync + 'static,
+    ) -> Result<T> {
+        self.caller.require(right)?;
+        let shared = self.shared.clone();
+        let tenant = self.caller.tenant.clone();
+        let plan = move |tx: &mut Tx<'_>| {
+            tx.tenant.clone_from(&tenant);
+            plan(tx, &shared)
+        };
+        catalog::commit(&self.shared.store, &self.shared.registry, plan).await
     }
 
     /// Every transaction of the facade names the right that it needs, and sees only what the caller's tenant may.
@@ -127,5 +158,5 @@ fn page<R, P: Clone>(
     let items = fetch(None, limit.clamp(1, BATCH))?;
     let last = items.last().map(position);
     let has_more = last.is_some() && !fetch(last.clone(), 1)?.is_empty();
-    Ok(Page { items, next: last.filter(|_| has_more) })
+    Ok(Page { items, next: if has_more { last } else { None } })
 }

@@ -1,17 +1,13 @@
-//! Draining, running instances and pruning, once or for good.
+//! Draining and pruning, once or for good.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::Result;
-use crate::access::Right;
-use crate::drain::Drained;
-use crate::pace::{Outage, Shutdown, sleep};
-use crate::retention::Pruning;
-use crate::runner::{Reach, work};
-use crate::time::Millis;
-use crate::view::InstanceDetail;
+use crate::base::pace::{Outage, Shutdown, sleep};
+use crate::base::time::Millis;
+use crate::drain::{Drained, Pruning};
+use crate::engine::access::Right;
 
 const BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
 
@@ -20,29 +16,9 @@ impl Engine {
     pub async fn drain(&self) -> Result<Drained> {
         self.caller.require(Right::Drain)?;
         self.create().await?;
-        let drained = self.drain.once().await;
-        self.shared.meter.drain_ended(drained.is_ok());
+        let drained = self.drain.once(self.reservation()).await;
+        self.shared.meter.drain.note(&drained);
         drained
-    }
-
-    /// Runs instances until each has ended or parked.
-    pub async fn run_instances(&self, shutdown: Shutdown) -> Result<()> {
-        work(self.shared.clone(), Reach::All, false, shutdown).await
-    }
-
-    /// Runs one instance, and those that it sets off, until each has ended or parked, or must wait for its turn.
-    pub async fn run_instance(&self, id: i64, shutdown: Shutdown) -> Result<InstanceDetail> {
-        let mut chain = VecDeque::from([id]);
-        while let Some(next) = chain.pop_front() {
-            work(self.shared.clone(), Reach::Only(next), false, shutdown.clone()).await?;
-            chain.extend(self.shared.store.read(move |tx| tx.woken_children(next)).await?);
-        }
-        self.instance(id).await
-    }
-
-    /// Runs instances until the shutdown.
-    pub async fn keep_running(&self, shutdown: Shutdown) -> Result<()> {
-        work(self.shared.clone(), Reach::All, true, shutdown).await
     }
 
     /// Starts each slot when it is due, until the shutdown.
@@ -51,7 +27,7 @@ impl Engine {
         while !shutdown.is_closed() {
             changes.mark_unchanged();
             let batch = self.drain.batch(self.opened_at).await;
-            self.shared.meter.drain_ended(batch.is_ok());
+            self.shared.meter.drain.note(&batch);
             let wait = match batch {
                 Ok(wait) => outage.end(wait.unwrap_or(Millis(i64::MAX))),
                 Err(error) => outage.go_on(&error),

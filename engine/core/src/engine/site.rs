@@ -6,11 +6,12 @@ use downbeat_plugin_api::Zone;
 
 use super::{Engine, check_note};
 use crate::Result;
-use crate::access::Right;
-use crate::settings::SiteSettings;
+use crate::base::time::Time;
+use crate::catalog::{Planned, plan_setting};
+use crate::engine::access::Right;
+use crate::engine::view::Paused;
+use crate::model::settings::SiteSettings;
 use crate::store::{Pause, Tx};
-use crate::time::Time;
-use crate::view::Paused;
 
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Copied {
@@ -28,7 +29,7 @@ impl Engine {
 
     /// The site's.
     pub async fn zone(&self) -> Result<Zone> {
-        self.read(Right::Read, |tx, shared| shared.registry.zones.require(&tx.settings()?.timezone)).await
+        self.read(Right::Read, |tx, shared| Ok(shared.registry.zones.require(&tx.settings()?.timezone)?)).await
     }
 
     /// The store's name, if it has not been created.
@@ -41,8 +42,8 @@ impl Engine {
         self.caller.require(Right::Administer)?;
         let (key, value) = (key.to_owned(), SiteSettings::tidy(key, value, &self.registry().zones)?);
         self.create().await?;
-        self.write(Right::Administer, move |tx, shared| {
-            crate::catalog::configure(tx, &shared.registry, &key, &value).map(|()| value)
+        self.commit(Right::Administer, move |tx, shared| {
+            Ok(Planned { edit: plan_setting(tx, &shared.registry, &key, &value)?, answer: value.clone() })
         })
         .await
     }

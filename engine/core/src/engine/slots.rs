@@ -2,15 +2,17 @@
 
 use super::backfill::require_own_slots;
 use super::{Engine, page};
-use crate::access::Right;
-use crate::registry::Registry;
-use crate::schedule::{Difference, Schedule, Slots, difference};
+use crate::base::limits;
+use crate::base::time::{Millis, Slot, Time};
+use crate::check::Checked;
+use crate::engine::access::Right;
+use crate::engine::view::{ComingSlot, Page, SlotView};
+use crate::extend::Registry;
+use crate::model::{Slots, Workflow};
+use crate::schedule::{Difference, Schedule, Timing, difference};
 use crate::source::Source;
 use crate::store::{LedgerQuery, LedgerRow, TriggerRow, Tx, blocking};
-use crate::time::{Millis, Slot, Time};
-use crate::view::{ComingSlot, Page, SlotView};
-use crate::workflow::{Checked, Workflow};
-use crate::{Error, Result, catalog, limits};
+use crate::{Error, Result, catalog};
 
 #[derive(Clone, Debug, Default)]
 pub struct NextRequest {
@@ -42,7 +44,10 @@ impl Engine {
             let row = tx.workflow(&id)?;
             let schedules = tx.triggers_of([row.id])?.into_iter().map(|trigger| {
                 let start = &trigger.start.0;
-                Ok((trigger.id, Schedule::new(&shared.registry, start, start.zone(&zone), trigger.anchor)?))
+                Ok((
+                    trigger.id,
+                    Schedule::of(&shared.registry, Timing { start, zone: start.zone(&zone), anchor: trigger.anchor })?,
+                ))
             });
             coming(&schedules.collect::<Result<Vec<_>, _>>().map_err(Error::Conflict)?, after, request.count)
         });
@@ -125,8 +130,9 @@ pub(super) fn schedules(
     anchor: Time,
 ) -> Result<Vec<(String, Schedule)>> {
     let scheduled = workflow.triggers.iter().filter(|trigger| trigger.start.has_slots());
-    let parsed =
-        scheduled.map(|it| Ok((it.id.clone(), Schedule::new(registry, &it.start, it.start.zone(zone), anchor)?)));
+    let parsed = scheduled.map(|it| {
+        Ok((it.id.clone(), Schedule::of(registry, Timing { start: &it.start, zone: it.start.zone(zone), anchor })?))
+    });
     parsed.collect::<Result<_, _>>().map_err(Error::Conflict)
 }
 

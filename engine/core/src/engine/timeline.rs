@@ -3,12 +3,13 @@
 use super::backfill::owns_slots;
 use super::{Engine, slots, workflows};
 use crate::Result;
-use crate::access::Right;
+use crate::base::time::{Millis, Time};
+use crate::engine::access::Right;
+use crate::engine::view::{Lane, Mark, Page, Timeline, WorkflowView};
+use crate::model::Slots;
 use crate::runner::Shared;
-use crate::schedule::{Schedule, Slots};
+use crate::schedule::Schedule;
 use crate::store::{Tx, WorkflowQuery};
-use crate::time::{Millis, Time};
-use crate::view::{Lane, Mark, Page, Timeline, WorkflowView};
 
 /// Of one workflow, on each side of now.
 const MOST_MARKS: usize = 150;
@@ -46,7 +47,7 @@ fn coming_schedules(tx: &mut Tx<'_>, shared: &Shared, until: Time) -> Result<Opt
     if tx.tenant.is_some() || tx.count_due(Time(0), until)? > MOST_FOLLOWED {
         return Ok(None);
     }
-    let triggers = tx.due_triggers(until, &shared.registry.start_types())?;
+    let triggers = tx.due_triggers(until, &shared.registry.start_types())?.rows;
     Ok(Some(triggers.iter().filter_map(|trigger| Schedule::of(&shared.registry, trigger).ok()).collect()))
 }
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use super::{Engine, check_note, page};
-use crate::access::Right;
-use crate::catalog::{self, Entry, Listing, Saved, Synced};
+use crate::catalog::{self, Entry, Listing, SaveKind, Saved, Synced};
+use crate::check::Checked;
+use crate::engine::access::Right;
+use crate::engine::view::{Graph, Page, VersionView, WorkflowView};
+use crate::model::check_name;
 use crate::runner::Shared;
 use crate::source::{Report, Source};
-use crate::store::{BATCH, DisabledBy, TriggerRow, Tx, VersionHead, VersionRow, WorkflowQuery, WorkflowRow, blocking};
-use crate::view::{Graph, Page, VersionView, WorkflowView};
-use crate::workflow::{Checked, check_name};
+use crate::store::{DisabledBy, TriggerRow, Tx, VersionHead, VersionRow, WorkflowQuery, WorkflowRow, blocking};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,12 +79,12 @@ impl Engine {
         &self,
         files: Vec<Checked>,
         request: SaveRequest,
-        progress: impl Fn(usize) + Send + 'static,
+        progress: impl Fn(usize) + Send + Sync + 'static,
     ) -> Result<Vec<Saved>> {
         self.caller.require(Right::Administer)?;
         self.create().await?;
-        let apply = self.write(Right::Administer, move |tx, shared| {
-            let (mut refused, mut saved) = (Vec::new(), Vec::new());
+        let apply = self.commit(Right::Administer, move |tx, shared| {
+            let mut refused = Vec::new();
             for file in &files {
                 request.base_version.map(|base| catalog::refuse_stale(tx, &file.workflow.id, base)).transpose()?;
                 if !request.allow_past {
@@ -93,11 +94,8 @@ impl Engine {
             if !refused.is_empty() {
                 return Err(Error::Files(refused));
             }
-            for batch in files.chunks(BATCH) {
-                saved.extend(catalog::save(tx, &shared.registry, batch, request.base_version.is_some())?);
-                progress(saved.len());
-            }
-            Ok(saved)
+            let kind = if request.base_version.is_some() { SaveKind::Edit } else { SaveKind::Whole };
+            catalog::plan_save(tx, &shared.registry, &Vec::from_iter(&files), kind, &progress)
         });
         apply.await
     }
@@ -131,7 +129,7 @@ impl Engine {
     pub async fn disable(&self, id: &str, note: Option<String>) -> Result<WorkflowView> {
         let note = check_note(note)?;
         self.edit(id, move |_, editor, entry| {
-            editor.set_disabled(entry, Some(DisabledBy::Operator), note);
+            editor.set_disabled(entry, Some(DisabledBy::Operator), note.clone());
             Ok(())
         })
         .await
@@ -161,11 +159,11 @@ impl Engine {
     async fn edit(
         &self,
         id: &str,
-        change: impl FnOnce(&mut Tx<'_>, &mut catalog::Editor<'_>, &mut Entry) -> Result<()> + Send + 'static,
+        change: impl Fn(&mut Tx<'_>, &mut catalog::Editor<'_>, &mut Entry) -> Result<()> + Send + Sync + 'static,
     ) -> Result<WorkflowView> {
         let id = id.to_owned();
-        let edit = self.write(Right::Manage, move |tx, shared| {
-            catalog::edit(tx, &shared.registry, &id, |tx, editor, entry| {
+        let edit = self.commit(Right::Manage, move |tx, shared| {
+            catalog::plan_change(tx, &shared.registry, &id, |tx, editor, entry| {
                 if tx.tenant.is_some() && entry.row.tenant.is_none() {
                     return Err(Error::Forbidden(format!("every tenant shares `{id}`, and the key is bound to one")));
                 }

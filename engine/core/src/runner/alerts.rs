@@ -1,13 +1,17 @@
-//! Starts a workflow's alert, in the transaction that records what it is about. That makes it once for each.
+//! A workflow's alert. It is posted in the transaction that records what it is about, which makes it once for each.
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Admission, Lineage, NewInstance, Shared};
+use super::Shared;
+use super::inbox::{self, Message};
+use super::instance::set_all_aside;
 use crate::Result;
-use crate::source::one_line;
-use crate::store::{DisabledBy, InstanceRow, Origin, Tx};
-use crate::time::Slot;
-use crate::workflow::{DEFAULT_TENANT, Incident};
+use crate::admission::{Admission, Decision, Lineage, NewInstance};
+use crate::base::one_line;
+use crate::base::time::Slot;
+use crate::model::{DEFAULT_TENANT, Data, Incident};
+use crate::store::{DisabledBy, InstanceRow, Origin, Subject, Tx, WorkflowRow};
 
 /// Something that an alert may be set for.
 pub struct Trouble {
@@ -22,10 +26,22 @@ pub struct Trouble {
     pub lineage: Lineage,
 }
 
+/// An alert in the inbox. It is stored, so no name may change.
+#[derive(Serialize, Deserialize)]
+pub struct PostedAlert {
+    /// The workflow to start.
+    target: String,
+    /// The workflow and the tenant that it is about.
+    workflow: String,
+    tenant: String,
+    data: Data,
+    lineage: Lineage,
+}
+
 impl Trouble {
     /// An instance that an alert led to has none, or a broken alert would never end.
     pub fn of(incident: Incident, row: &InstanceRow, reason: String) -> Option<Self> {
-        (!row.hushed).then(|| Self {
+        (!row.from_alert).then(|| Self {
             incident,
             workflow: row.workflow.clone(),
             tenant: Some(row.tenant.clone()),
@@ -35,70 +51,99 @@ impl Trouble {
             lineage: Lineage::after(row),
         })
     }
-}
 
-pub fn raise(tx: &mut Tx<'_>, shared: &Shared, troubles: Vec<Trouble>) -> Result<()> {
-    if troubles.is_empty() {
-        return Ok(());
-    }
-    let (settings, rows) = (tx.settings()?, tx.workflows_named(troubles.iter().map(|trouble| &trouble.workflow))?);
-    let wanted = troubles.into_iter().filter_map(|trouble| {
-        let row = rows.get(&trouble.workflow)?;
-        let alert = row.alert.as_ref().map_or(&settings.alert, |alert| &alert.0);
-        (alert.on.contains(&trouble.incident) && alert.workflow != row.id).then_some((trouble, row, &alert.workflow))
-    });
-    let wanted: Vec<_> = wanted.collect();
-    if wanted.is_empty() {
-        return Ok(());
-    }
-    let targets = tx.workflows_named(wanted.iter().map(|(.., target)| target))?;
-    let mut admission = Admission::open(tx, targets.keys())?;
-    let time = tx.now.on(&shared.registry.zones.require(&settings.timezone)?);
-    for (Trouble { incident, workflow, tenant, slot, first_slot, reason, lineage }, row, target) in wanted {
-        let tenant = tenant.or_else(|| row.tenant.clone()).unwrap_or_else(|| DEFAULT_TENANT.into());
-        let slots = match (first_slot.filter(|first| Some(*first) != slot), slot) {
-            (Some(first), Some(last)) => format!(" (slots {first} to {last})"),
-            (_, slot) => slot.map(|slot| format!(" (slot {slot})")).unwrap_or_default(),
+    fn message(&self, row: &WorkflowRow) -> String {
+        let Self { incident, workflow, reason, .. } = self;
+        let slots = match (self.first_slot, self.slot) {
+            (Some(first), Some(last)) if first != last => format!(" (slots {first} to {last})"),
+            (_, Some(slot)) => format!(" (slot {slot})"),
+            (_, None) => String::new(),
         };
-        let message = match (incident, lineage.parent) {
+        let message = match (incident, self.lineage.parent) {
             (Incident::Late, _) => format!("{workflow} is late{slots}: {reason}"),
             (_, Some(instance)) => format!("{workflow} #{instance} {incident}{slots}: {reason}"),
             (_, None) => format!("{workflow} was not started{slots}: {reason}"),
         };
-        let stop = row.note.as_ref().filter(|_| row.disabled_by == Some(DisabledBy::Failures));
-        let message = message + &stop.map(|note| format!("; it is disabled after {note}")).unwrap_or_default();
+        match (row.disabled_by, &row.note) {
+            (Some(DisabledBy::Failures), Some(note)) => format!("{message}; it is disabled after {note}"),
+            _ => message,
+        }
+    }
+
+    fn into_alert(self, row: &WorkflowRow, target: &str) -> PostedAlert {
+        let tenant = self.tenant.as_ref().or(row.tenant.as_ref()).map_or(DEFAULT_TENANT, String::as_str);
         let facts = [
-            ("event", json!(incident)),
-            ("workflow", json!(workflow)),
+            ("event", json!(self.incident)),
+            ("workflow", json!(self.workflow)),
             ("label", json!(row.label)),
             ("tenant", json!(tenant)),
-            ("instance", json!(lineage.parent)),
-            ("due_at", json!(slot)),
-            ("first_due_at", json!(first_slot.or(slot))),
-            ("reason", json!(reason)),
-            ("message", json!(one_line(&message))),
+            ("instance", json!(self.lineage.parent)),
+            ("due_at", json!(self.slot)),
+            ("first_due_at", json!(self.first_slot.or(self.slot))),
+            ("reason", json!(self.reason)),
+            ("message", json!(one_line(&self.message(row)))),
         ];
-        let refusal = match targets.get(target).filter(|it| it.takes_alerts()) {
-            None => Some("it is missing, disabled or unpublished".into()),
-            Some(own) => {
-                let data = facts.into_iter().map(|(name, value)| (name.into(), value)).collect();
-                let (tenant, lineage) = (own.tenant.clone().or(Some(tenant)), Lineage { hushed: true, ..lineage });
-                let new = NewInstance { tenant, lineage, ..NewInstance::new(Origin::Alert, time, data) };
-                admission.admit(tx, target, new)?.err().map(|refusal| refusal.reason())
-            }
-        };
-        refusal.iter().for_each(|why| tracing::error!(workflow, "its alert, `{target}`, was not started: {why}"));
+        PostedAlert {
+            target: target.into(),
+            tenant: tenant.into(),
+            data: facts.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            lineage: Lineage { from_alert: true, ..self.lineage },
+            workflow: self.workflow,
+        }
     }
-    admission.store(tx, shared)
 }
 
-/// For the instances that are still unfinished when their `late_after` is up.
-pub fn raise_late(tx: &mut Tx<'_>, shared: &Shared) -> Result<()> {
-    let now = tx.now;
-    let late = |row: &InstanceRow| {
+/// Leaves an alert in the inbox for each trouble that one is set for.
+pub fn post_alerts(tx: &mut Tx<'_>, troubles: Vec<Trouble>) -> Result<()> {
+    if troubles.is_empty() {
+        return Ok(());
+    }
+    let site_alert = tx.settings()?.alert;
+    let rows = tx.workflows_named(troubles.iter().map(|trouble| &trouble.workflow))?;
+    let mut messages = Vec::new();
+    for trouble in troubles {
+        let Some(row) = rows.get(&trouble.workflow) else { continue };
+        let alert = row.alert.as_ref().map_or(&site_alert, |alert| &alert.0);
+        if alert.on.contains(&trouble.incident) && alert.workflow != row.id {
+            messages.push(Message::Alert(trouble.into_alert(row, &alert.workflow)));
+        }
+    }
+    inbox::post(tx, messages)
+}
+
+/// For the instances that are still unfinished when their `late_after` is up. Gives whether there were any.
+pub fn post_late_alerts(tx: &mut Tx<'_>) -> Result<bool> {
+    let (late, now) = (tx.take_late()?, tx.now);
+    set_all_aside(tx, &late.unreadable)?;
+    let trouble = |row: &InstanceRow| {
         let length = now - row.slot_or_start().at;
         Trouble::of(Incident::Late, row, format!("instance {} is still {} after {length}", row.id, row.status))
     };
-    let troubles = tx.take_late()?.iter().filter_map(late).collect();
-    raise(tx, shared, troubles)
+    post_alerts(tx, late.rows.iter().filter_map(trouble).collect())?;
+    Ok(!late.rows.is_empty())
+}
+
+pub fn deliver(tx: &mut Tx<'_>, shared: &Shared, alerts: Vec<PostedAlert>) -> Result<()> {
+    if alerts.is_empty() {
+        return Ok(());
+    }
+    let targets = tx.workflows_named(alerts.iter().map(|alert| &alert.target))?;
+    let mut admission = Admission::open(tx, targets.keys())?;
+    let time = tx.now.on(&shared.registry.zones.require(&tx.settings()?.timezone)?);
+    for PostedAlert { target, workflow, tenant, data, lineage } in alerts {
+        // `status` names an alert that cannot start at all, for as long as that is so.
+        let Some(row) = targets.get(&target).filter(|row| row.takes_alerts()) else {
+            tracing::error!(workflow, "its alert, `{target}`, was not started: it is missing, disabled or unpublished");
+            continue;
+        };
+        let tenant = Some(row.tenant.clone().unwrap_or(tenant));
+        let new = NewInstance { tenant, lineage, ..NewInstance::new(Origin::Alert, time, data) };
+        if let Decision::Refused(refusal) = admission.admit(tx, &target, new)? {
+            let reason = refusal.reason();
+            tracing::error!(workflow, "its alert, `{target}`, was not started: {reason}");
+            tx.give_notice(Subject::Alert(&target), format!("the alert `{target}` was not started: {reason}"))?;
+        }
+    }
+    // Only slots replace instances.
+    admission.store(tx).map(drop)
 }

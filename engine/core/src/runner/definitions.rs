@@ -1,12 +1,14 @@
 //! The versions that instances run, kept parsed. A version never changes, so nothing here goes stale.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::Result;
+use crate::extend::Registry;
+use crate::extend::step::{secrets_in_expression, secrets_in_leaves};
+use crate::model::{Action, Condition, Workflow};
 use crate::store::{Cell, Column, DefinitionRow, InstanceRow, Json, Tx};
-use crate::workflow::Workflow;
+use crate::{Error, Result};
 
 /// Of their JSON. Parsed, they take a few times as much.
 const MOST_BYTES: usize = 2 * 1024 * 1024;
@@ -14,65 +16,97 @@ const MOST_BYTES: usize = 2 * 1024 * 1024;
 pub struct Definition {
     pub workflow: Workflow,
     pub file: PathBuf,
+    secrets: OnceLock<BTreeSet<String>>,
+}
+
+impl Definition {
+    /// The secrets that its steps and conditions name.
+    pub fn secrets(&self, registry: &Registry) -> &BTreeSet<String> {
+        self.secrets.get_or_init(|| {
+            let mut names = BTreeSet::new();
+            for node in &self.workflow.nodes {
+                match &node.action {
+                    Action::Step { kind, config } => {
+                        names.extend(registry.step(kind).map(|step| step.secrets_named(config)).unwrap_or_default());
+                    }
+                    Action::Emit { data, .. } => names.extend(secrets_in_leaves(data)),
+                    _ => {}
+                }
+                for flow in &node.flows {
+                    if let Some(Condition::Expression(expression)) = &flow.when {
+                        names.extend(secrets_in_expression(expression));
+                    }
+                }
+            }
+            names
+        })
+    }
 }
 
 #[derive(Default)]
-pub struct Definitions(Mutex<Kept>);
+pub struct Definitions(Mutex<Cache>);
 
 #[derive(Default)]
-struct Kept {
+struct Cache {
+    /// By workflow and version.
     parsed: HashMap<(String, i64), Arc<Definition>>,
     bytes: usize,
 }
 
 impl Definitions {
-    /// Fetches in one go what [`get`](Self::get) would fetch one by one.
+    /// Fetches in one go what [`get`](Self::get) would fetch one by one for these instances.
     pub fn preload(&self, tx: &mut Tx<'_>, instances: &[InstanceRow]) -> Result<()> {
         let missing = self.lock().missing(instances);
-        if missing.is_empty() { Ok(()) } else { self.keep(tx.definitions_of(missing)?) }
-    }
-
-    /// Fetches what these workflows' next instances will run, so that the turn that meets them need not.
-    pub fn foresee(&self, tx: &mut Tx<'_>, workflows: Vec<String>) -> Result<()> {
-        let mut rows = tx.published_definitions(workflows)?;
-        let mut kept = self.lock();
-        kept.make_room();
-        rows.retain(|row| !kept.parsed.contains_key(&(row.workflow.clone(), row.number)));
-        drop(kept);
-        self.keep(rows)
-    }
-
-    pub fn get(&self, tx: &mut Tx<'_>, instance: &InstanceRow) -> Result<Arc<Definition>> {
-        let key = (instance.workflow.clone(), instance.version);
-        if let Some(found) = self.lock().parsed.get(&key) {
-            return Ok(found.clone());
-        }
-        let row = tx.version(&instance.workflow, instance.version)?;
-        let (bytes, found) =
-            (row.source.len(), Arc::new(Definition { workflow: row.definition.0, file: row.path.into() }));
-        let mut kept = self.lock();
-        kept.make_room();
-        kept.bytes += bytes;
-        kept.parsed.insert(key, found.clone());
-        Ok(found)
-    }
-
-    fn keep(&self, rows: Vec<DefinitionRow>) -> Result<()> {
-        for row in rows {
-            let (bytes, Json(workflow)) = (row.definition.len(), Column::read(Cell::Text(row.definition))?);
-            let mut kept = self.lock();
-            kept.bytes += bytes;
-            kept.parsed.insert((row.workflow, row.number), Arc::new(Definition { workflow, file: row.path.into() }));
+        if !missing.is_empty() {
+            self.keep_all(tx.definitions_of(missing)?);
         }
         Ok(())
     }
 
-    fn lock(&self) -> MutexGuard<'_, Kept> {
+    /// Fetches what these workflows' next instances will run, so that the turn that meets them need not.
+    pub fn prefetch(&self, tx: &mut Tx<'_>, workflows: Vec<String>) -> Result<()> {
+        let mut rows = tx.published_definitions(workflows)?;
+        let mut cache = self.lock();
+        cache.make_room();
+        rows.retain(|row| !cache.parsed.contains_key(&(row.workflow.clone(), row.number)));
+        drop(cache);
+        self.keep_all(rows);
+        Ok(())
+    }
+
+    pub fn get(&self, tx: &mut Tx<'_>, workflow: &str, version: i64) -> Result<Arc<Definition>> {
+        if let Some(found) = self.lock().parsed.get(&(workflow.into(), version)) {
+            return Ok(found.clone());
+        }
+        let missing = || Error::Unreadable(format!("the store has no version {version} of `{workflow}`"));
+        let row = tx.definition(workflow, version)?.ok_or_else(missing)?;
+        self.lock().make_room();
+        self.keep(row)
+    }
+
+    fn keep_all(&self, rows: Vec<DefinitionRow>) {
+        for row in rows {
+            // One that cannot be read fails the `get` of its own instances, and nothing else.
+            let _ = self.keep(row);
+        }
+    }
+
+    fn keep(&self, row: DefinitionRow) -> Result<Arc<Definition>> {
+        let bytes = row.definition.len();
+        let Json(workflow) = Column::read(Cell::Text(row.definition))?;
+        let definition = Arc::new(Definition { workflow, file: row.path.into(), secrets: OnceLock::new() });
+        let mut cache = self.lock();
+        cache.bytes += bytes;
+        cache.parsed.insert((row.workflow, row.number), definition.clone());
+        Ok(definition)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Cache> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Kept {
+impl Cache {
     fn missing(&mut self, instances: &[InstanceRow]) -> Vec<i64> {
         if !instances.iter().all(|row| self.has(row)) {
             self.make_room();

@@ -1,12 +1,20 @@
 //! An event starts the workflows that listen for it.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Admission, Lineage, NewInstance, Shared};
-use crate::Result;
-use crate::store::{Origin, Tx, sees};
-use crate::workflow::Data;
+use super::Shared;
+use super::changes::Changes;
+use super::instance::Instance;
+use crate::admission::{Admission, Decision, Lineage, NewInstance};
+use crate::base::limits;
+use crate::model::Data;
+use crate::model::progress::State;
+use crate::store::{Origin, Subject, Tx, WorkflowRow, sees};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Emitted {
@@ -28,34 +36,183 @@ pub struct Refused {
     pub reason: String,
 }
 
-/// With a tenant, it starts that tenant's workflows and the shared ones, all in it. With none, it starts each in its own.
-pub fn emit(
+pub struct Event {
+    pub name: String,
+    pub data: Data,
+    /// With one, it starts that tenant's workflows and the shared ones, all in it. With none, each starts in its own.
+    pub tenant: Option<String>,
+    pub lineage: Lineage,
+    pub reserved_by: Option<String>,
+}
+
+/// For an event from outside.
+pub fn emit(tx: &mut Tx<'_>, shared: &Shared, event: &Event) -> Result<Emitted> {
+    let listeners = tx.listeners(&event.name)?;
+    let mut admission = Admission::open(tx, listeners.iter().map(|row| &row.id))?;
+    let emitted = start_listeners(tx, shared, &mut admission, event, &listeners)?;
+    // Only slots replace instances.
+    admission.store(tx).map(|_| emitted)
+}
+
+fn start_listeners(
     tx: &mut Tx<'_>,
     shared: &Shared,
-    event: &str,
-    data: &Data,
-    tenant: Option<&str>,
-    lineage: Lineage,
+    admission: &mut Admission,
+    event: &Event,
+    listeners: &[WorkflowRow],
 ) -> Result<Emitted> {
-    let mut listeners = tx.listeners(event)?;
-    listeners.retain(|row| sees(tenant, row.tenant.as_deref()));
-    let mut admission = Admission::open(tx, listeners.iter().map(|row| &row.id))?;
     let time = tx.now.on(&shared.registry.zones.require(&tx.settings()?.timezone)?);
-    let mut emitted = Emitted { event: event.into(), started: Vec::new(), refused: Vec::new() };
-    for row in listeners {
-        let version = tx.version(&row.id, row.published.unwrap_or(row.saved))?;
-        let Some((trigger, _)) = version.definition.0.listener() else { continue };
+    let mut emitted = Emitted { event: event.name.clone(), started: Vec::new(), refused: Vec::new() };
+    for row in reached(listeners, event.tenant.as_deref()) {
+        let workflow = row.id.clone();
+        let definition = match shared.definitions.get(tx, &workflow, row.published.unwrap_or(row.saved)) {
+            Err(Error::Unreadable(reason)) => {
+                emitted.refused.push(Refused { workflow, reason });
+                continue;
+            }
+            definition => definition?,
+        };
+        let Some((trigger, _)) = definition.workflow.listener() else { continue };
         let new = NewInstance {
-            tenant: tenant.map(String::from),
+            tenant: event.tenant.clone(),
             trigger: Some(trigger.id.clone()),
             unique: trigger.start.unique,
-            lineage,
-            ..NewInstance::new(Origin::Event, time, data.clone())
+            lineage: event.lineage,
+            reserved_by: event.reserved_by.clone(),
+            ..NewInstance::new(Origin::Event, time, event.data.clone())
         };
-        match admission.admit(tx, &row.id, new)? {
-            Ok(instance) => emitted.started.push(Started { workflow: row.id, instance }),
-            Err(refusal) => emitted.refused.push(Refused { workflow: row.id, reason: refusal.reason() }),
+        match admission.admit(tx, &workflow, new)? {
+            Decision::Admitted(instance) => emitted.started.push(Started { workflow, instance }),
+            Decision::Refused(refusal) => emitted.refused.push(Refused { workflow, reason: refusal.reason() }),
         }
     }
-    admission.store(tx, shared).map(|()| emitted)
+    Ok(emitted)
+}
+
+fn reached<'a>(listeners: &'a [WorkflowRow], tenant: Option<&'a str>) -> impl Iterator<Item = &'a WorkflowRow> {
+    listeners.iter().filter(move |row| sees(tenant, row.tenant.as_deref()))
+}
+
+/// The event of an `emit` node, in the inbox. It is stored, so no name may change.
+#[derive(Serialize, Deserialize)]
+pub struct Emission {
+    pub instance: i64,
+    pub node: usize,
+    pub workflow: String,
+    pub event: String,
+    /// A JSON object.
+    pub data: String,
+    pub tenant: String,
+    pub lineage: Lineage,
+    pub reserved_by: Option<String>,
+}
+
+/// The emissions that one transaction delivers.
+#[derive(Default)]
+pub struct Delivery {
+    emissions: Vec<Emission>,
+    /// By event.
+    listeners: HashMap<String, Vec<WorkflowRow>>,
+    starts: usize,
+}
+
+/// What an emission came to.
+enum Outcome {
+    Delivered(Emitted),
+    /// It would have made its chain a storm. Only the first of a chain raises an alert.
+    CutOff {
+        is_first: bool,
+    },
+}
+
+impl Delivery {
+    pub fn add(&mut self, tx: &mut Tx<'_>, emission: Emission) -> Result<()> {
+        if !self.listeners.contains_key(&emission.event) {
+            self.listeners.insert(emission.event.clone(), tx.listeners(&emission.event)?);
+        }
+        self.starts += reached(&self.listeners[&emission.event], Some(&emission.tenant)).count();
+        self.emissions.push(emission);
+        Ok(())
+    }
+
+    /// How many instances it will start at most.
+    pub fn starts(&self) -> usize {
+        self.starts
+    }
+
+    /// Starts the listeners, and ends each `emit` node with what it started.
+    pub fn deliver(self, tx: &mut Tx<'_>, shared: &Shared, changes: &mut Changes) -> Result<()> {
+        if self.emissions.is_empty() {
+            return Ok(());
+        }
+        let mut admission = Admission::open(tx, self.listeners.values().flatten().map(|row| &row.id))?;
+        let mut outcomes: HashMap<i64, Vec<(&Emission, Outcome)>> = HashMap::new();
+        for emission in &self.emissions {
+            let outcome = start_unless_storm(tx, shared, &mut admission, emission, &self.listeners[&emission.event])?;
+            outcomes.entry(emission.instance).or_default().push((emission, outcome));
+        }
+        admission.store(tx)?;
+
+        let emitters: Vec<_> = self.emissions.iter().map(|emission| emission.instance).collect();
+        for mut instance in Instance::open_all(tx, shared, &emitters)? {
+            if instance.row.ended_at.is_some() {
+                continue;
+            }
+            for (emission, outcome) in outcomes.remove(&instance.row.id).unwrap_or_default() {
+                let end = match outcome {
+                    Outcome::Delivered(emitted) => Ok(json!(emitted).into()),
+                    Outcome::CutOff { is_first } => {
+                        instance.raises_alert = is_first;
+                        Err(format!("`{}` was not emitted: {}", emission.event, storm(emission)))
+                    }
+                };
+                if instance.progress.state(emission.node) == State::Emitting {
+                    instance.conclude(emission.node, tx.now, end, changes);
+                }
+            }
+            instance.close(changes);
+        }
+        changes.store(tx, shared)
+    }
+}
+
+fn start_unless_storm(
+    tx: &mut Tx<'_>,
+    shared: &Shared,
+    admission: &mut Admission,
+    emission: &Emission,
+    listeners: &[WorkflowRow],
+) -> Result<Outcome> {
+    let starts = reached(listeners, Some(&emission.tenant)).count() as u64;
+    // What an instance starts itself is bounded by the number of workflows. What those start can grow without bound.
+    if let Some(root) = emission.lineage.root.filter(|_| emission.lineage.depth > 1 && starts > 0) {
+        let mut chain = tx.chain(root)?;
+        if chain.cut_off {
+            return Ok(Outcome::CutOff { is_first: false });
+        }
+        chain.started += starts;
+        chain.cut_off = chain.started > limits::EVENT_STORM;
+        tx.put(std::slice::from_ref(&chain))?;
+        if chain.cut_off {
+            let Emission { workflow, event, .. } = emission;
+            let notice =
+                format!("a storm of events was cut off where `{workflow}` emits `{event}`: {}", storm(emission));
+            tracing::error!("{notice}");
+            tx.give_notice(Subject::Storm(workflow), notice)?;
+            return Ok(Outcome::CutOff { is_first: true });
+        }
+    }
+    let event = Event {
+        name: emission.event.clone(),
+        data: serde_json::from_str(&emission.data).unwrap_or_default(),
+        tenant: Some(emission.tenant.clone()),
+        lineage: emission.lineage,
+        reserved_by: emission.reserved_by.clone(),
+    };
+    start_listeners(tx, shared, admission, &event, listeners).map(Outcome::Delivered)
+}
+
+fn storm(emission: &Emission) -> String {
+    let (root, most) = (emission.lineage.root.unwrap_or(emission.instance), limits::EVENT_STORM);
+    format!("the events of instance {root} would lead to more than {most} instances; do they loop?")
 }

@@ -1,214 +1,285 @@
-//! An instance while one transaction moves it on.
+//! An instance while one transaction moves it on. What that changes is gathered in [`Changes`].
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::attempt::{End, Finished, Job};
+use super::changes::{Changes, Ended, InLine};
 use super::definitions::Definition;
-use super::progress::{Progress, State};
-use super::streaks::{self, Verdict};
-use super::values::Reader;
+use super::events::Emission;
+use super::streaks::Verdict;
+use super::task::{AttemptEnding, Ending};
 use super::{Shared, Trouble};
-use crate::Result;
-use crate::step::StepError;
+use crate::admission::{Lineage, Vacancy};
+use crate::base::json::JsonText;
+use crate::base::time::Time;
+use crate::extend::step::StepError;
+use crate::model::progress::{Answers, Conclusion, Effect, Failure, NoAnswers, Progress, Status, Summary, Task};
+use crate::model::{Action, Incident, Workflow};
 use crate::store::{
-    AT_ONCE, AttemptEnd, AttemptKey, AttemptOutcome, AttemptOutput, AttemptRow, InstanceRow, Json, ProgressRow, Status,
-    Tx,
+    AttemptEnd, AttemptOutcome, AttemptRow, InstanceRow, Json, LeaseKey, Origin, ProgressRow, Subject, Tx,
+    UnreadableRow,
 };
-use crate::time::{Millis, Time};
-use crate::workflow::{Incident, Role, Workflow};
+use crate::{Error, Result};
 
-/// What a transaction has to store, gathered so that it goes in batches.
-#[derive(Default)]
-pub struct Writes {
-    instances: Vec<ProgressRow>,
-    attempts: Vec<AttemptRow>,
-    ends: Vec<AttemptEnd>,
-    outputs: Vec<AttemptOutput>,
-    /// The workflows that may have room for a held instance.
-    freed: Vec<String>,
-    troubles: Vec<Trouble>,
-    verdicts: Vec<Verdict>,
-    /// The running attempts that must stop, each as instance and node.
-    pub stops: Vec<(i64, usize)>,
-    pub ended: Vec<Ended>,
-    /// Left waiting for a seat, or for a retry's delay.
-    pub stalled: Vec<i64>,
-}
-
-pub struct Ended {
-    pub instance: i64,
-    pub workflow: String,
-    pub status: Status,
-    pub error: Option<String>,
-    pub took: Millis,
-}
-
-impl Writes {
-    pub fn store(&mut self, tx: &mut Tx<'_>, shared: &Shared) -> Result<()> {
-        tx.update(&std::mem::take(&mut self.instances))?;
-        tx.insert(&std::mem::take(&mut self.attempts))?;
-        tx.update(&std::mem::take(&mut self.ends))?;
-        tx.update(&std::mem::take(&mut self.outputs))?;
-        super::release_held(tx, std::mem::take(&mut self.freed))?;
-        // First, so that an alert can say that its failure has disabled the workflow.
-        streaks::count(tx, shared, std::mem::take(&mut self.verdicts))?;
-        super::raise(tx, shared, std::mem::take(&mut self.troubles))
-    }
-}
-
-pub struct Instance<'a, 't> {
-    tx: &'a mut Tx<'t>,
-    shared: &'a Shared,
-    writes: &'a mut Writes,
-    definition: Arc<Definition>,
-    known: HashMap<usize, Option<Value>>,
-    pub progress: Progress,
+#[derive(Clone)]
+pub struct Instance {
+    /// As it is stored, but with no progress.
     pub row: InstanceRow,
+    pub progress: Progress,
+    pub definition: Arc<Definition>,
+    /// Whether its failure raises an alert.
+    pub raises_alert: bool,
+    /// It may have rows in the ready queue.
+    had_tasks: bool,
+    now: Time,
 }
 
-impl<'a, 't> Instance<'a, 't> {
-    pub fn open(tx: &'a mut Tx<'t>, shared: &'a Shared, writes: &'a mut Writes, mut row: InstanceRow) -> Result<Self> {
-        let (definition, progress) = (shared.definitions.get(tx, &row)?, std::mem::take(&mut row.progress.0));
-        Ok(Self { tx, shared, writes, definition, known: HashMap::new(), progress, row })
+impl Instance {
+    pub fn open(tx: &mut Tx<'_>, shared: &Shared, mut row: InstanceRow) -> Result<Self> {
+        let definition = shared.definitions.get(tx, &row.workflow, row.version)?;
+        let progress = std::mem::take(&mut row.progress.0);
+        if !progress.fits(&definition.workflow) {
+            return Err(Error::Unreadable("its progress does not fit its workflow's steps".into()));
+        }
+        let had_tasks = !progress.tasks(&definition.workflow).is_empty();
+        Ok(Self { row, progress, definition, raises_alert: true, had_tasks, now: tx.now })
+    }
+
+    /// In the order of `ids`, and all of them unless they are large. One that cannot be read is set aside.
+    pub fn open_some(tx: &mut Tx<'_>, shared: &Shared, ids: &[i64]) -> Result<Vec<Self>> {
+        let found = tx.readable_instances(ids.to_vec())?;
+        set_all_aside(tx, &found.unreadable)?;
+        shared.definitions.preload(tx, &found.rows)?;
+        let mut instances = Vec::with_capacity(found.rows.len());
+        for row in found.rows {
+            let id = row.id;
+            match Self::open(tx, shared, row) {
+                Ok(instance) => instances.push(instance),
+                Err(Error::Unreadable(reason)) => set_aside(tx, id, &reason)?,
+                Err(error) => return Err(error),
+            }
+        }
+        let places: std::collections::HashMap<_, _> =
+            ids.iter().enumerate().rev().map(|(place, id)| (*id, place)).collect();
+        instances.sort_by_cached_key(|instance| places[&instance.row.id]);
+        Ok(instances)
+    }
+
+    /// As [`open_some`](Self::open_some), however large they are.
+    pub fn open_all(tx: &mut Tx<'_>, shared: &Shared, ids: &[i64]) -> Result<Vec<Self>> {
+        let mut instances = Self::open_some(tx, shared, ids)?;
+        if instances.len() < ids.len() {
+            let mut opened: std::collections::HashSet<_> = instances.iter().map(|instance| instance.row.id).collect();
+            for id in ids.iter().filter(|id| opened.insert(**id)) {
+                instances.extend(Self::open_some(tx, shared, &[*id])?);
+            }
+        }
+        Ok(instances)
     }
 
     pub fn workflow(&self) -> &Workflow {
         &self.definition.workflow
     }
 
-    fn parts(&mut self) -> (&mut Progress, &Workflow, Reader<'_, 't>) {
-        let Self { tx, shared, writes, definition, known, progress, row } = self;
-        let workflow = &definition.workflow;
-        (progress, workflow, Reader { tx, shared, workflow, row, known, attempts: &mut writes.attempts })
+    pub fn tasks(&self) -> Vec<Task> {
+        self.progress.tasks(self.workflow())
     }
 
-    pub fn settle(&mut self) -> Result<()> {
-        let now = self.tx.now;
-        let (progress, workflow, mut reader) = self.parts();
-        progress.settle(workflow, &mut reader, now)
+    pub fn settle(&mut self, changes: &mut Changes) {
+        self.settle_with(&mut NoAnswers, changes);
     }
 
-    pub fn signal(&mut self, node: usize, since: Time, data: Value) {
-        let (progress, workflow, mut reader) = self.parts();
-        progress.conclude(workflow, node, &mut reader, since, Ok(data));
-    }
-
-    pub fn finish(&mut self, finished: &Finished) {
-        let (AttemptKey { instance, node, number }, now) = (finished.key, self.tx.now);
-        let workflow = &self.definition.workflow;
-        let (outcome, error, value) = match finished.end.clone() {
-            End::Completed(value) => (AttemptOutcome::Completed, None, Some(value)),
-            End::Interrupted(why) => {
-                (AttemptOutcome::Interrupted, Some(StepError::new(format!("interrupted: {why}"))), None)
-            }
-            End::Failed(error) if self.progress.must_stop(workflow, node) => {
-                let stopped = StepError::lasting(format!("stopped: {}", self.progress.stop_reason()));
-                (AttemptOutcome::Cancelled, Some(stopped), error.value)
-            }
-            End::Failed(mut error) => {
-                let value = error.value.take();
-                (AttemptOutcome::Failed, Some(error), value)
-            }
-        };
-        match &error {
-            Some(error) => self.progress.fall_short(workflow, node, error, now),
-            None => {
-                self.progress.complete(node);
-                self.known.insert(node, value.clone());
+    fn settle_with(&mut self, answers: &mut dyn Answers, changes: &mut Changes) {
+        for effect in self.progress.settle(&self.definition.workflow, answers, self.now) {
+            match effect {
+                Effect::Concluded(conclusion) => self.record(conclusion, changes),
+                Effect::Emit { node, data } => self.emit(node, &data, changes),
             }
         }
-        let error = error.map(|error| error.message);
-        let value = value.map(Json);
-        self.writes.ends.push(AttemptEnd { instance, node, number, outcome, ended_at: now, error, value });
-        let output = finished.output.clone().map(Json);
-        self.writes.outputs.extend(output.map(|output| AttemptOutput { instance, node, number, output }));
     }
 
-    /// Begins an attempt of a step that is ready.
-    pub fn begin(&mut self, node: usize) -> AttemptKey {
-        let (instance, number) = (self.row.id, self.progress.begin(node));
-        self.writes.attempts.push(AttemptRow {
-            instance,
+    /// Ends a node that has no worker, and goes on from there.
+    pub fn conclude(&mut self, node: usize, since: Time, end: Result<JsonText, String>, changes: &mut Changes) {
+        let conclusion = self.progress.conclude(&self.definition.workflow, node, since, end);
+        self.record(conclusion, changes);
+        self.settle(changes);
+    }
+
+    fn record(&self, Conclusion { node, number, since, end }: Conclusion, changes: &mut Changes) {
+        let (outcome, value, error) = match end {
+            Ok(value) => (AttemptOutcome::Completed, Some(value), None),
+            Err(error) => (AttemptOutcome::Failed, None, Some(error)),
+        };
+        let attempt = self.new_attempt(node, number);
+        changes.attempts.push(AttemptRow {
+            outcome,
+            started_at: since,
+            ended_at: Some(self.now),
+            error,
+            value,
+            ..attempt
+        });
+    }
+
+    fn new_attempt(&self, node: usize, number: u32) -> AttemptRow {
+        AttemptRow {
+            instance: self.row.id,
             node,
             number,
             outcome: AttemptOutcome::Running,
-            started_at: self.tx.now,
+            server: None,
+            started_at: self.now,
             ended_at: None,
             pruned: false,
             error: None,
             value: None,
+            value_has_output: false,
             output: None,
-        });
-        AttemptKey { instance, node, number }
+        }
     }
 
-    /// All that a worker needs for an attempt that has begun.
-    pub fn job(&mut self, key: AttemptKey) -> Result<Job> {
-        let (site, created_at) = (self.tx.site()?, self.row.created_at.0.to_string());
-        // With the time, an instance of a restored backup is not taken for the one that had its id before.
-        let parts = [site.uid(), &key.instance.to_string(), &created_at, &self.definition.workflow.nodes[key.node].id];
-        Ok(Job {
-            key,
-            idempotency_key: crate::source::digest(parts),
-            site: site.settings.clone(),
+    fn emit(&self, node: usize, data: &JsonText, changes: &mut Changes) {
+        let Action::Emit { event, .. } = &self.workflow().nodes[node].action else { return };
+        changes.emissions.push(Emission {
+            instance: self.row.id,
+            node,
+            workflow: self.row.workflow.clone(),
+            event: event.clone(),
+            data: data.as_str().into(),
             tenant: self.row.tenant.clone(),
-            tries: self.progress.tries(key.node),
-            definition: self.definition.clone(),
-            scope: self.parts().2.scope_of(key.node)?,
-        })
+            lineage: Lineage::after(&self.row),
+            reserved_by: self.row.reserved_by.clone(),
+        });
     }
 
-    /// `has_tried_seats` says that the steps that are still ready found no seat.
-    pub fn close(mut self, has_tried_seats: bool) -> Result<()> {
-        let (definition, now) = (self.definition.clone(), self.tx.now);
-        let workflow = &definition.workflow;
-        let (status, error) = self.progress.sum_up(workflow, now);
-        let has_ended = matches!(status, Status::Completed | Status::Failed | Status::Cancelled);
-        let result = if status == Status::Completed { self.result()? } else { None };
-        let Self { writes, progress, mut row, .. } = self;
-
-        let running: Vec<_> =
-            (0..workflow.nodes.len()).filter(|node| progress.state(*node) == State::Running).collect();
-        let stopping = running.iter().filter(|node| progress.must_stop(workflow, **node));
-        writes.stops.extend(stopping.map(|node| (row.id, *node)));
-        let is_ready = !progress.ready(workflow).is_empty();
-        row.blocked = is_ready && has_tried_seats;
-        row.wake_at = if is_ready && !has_tried_seats { Some(AT_ONCE) } else { progress.wake_at(workflow) };
-        writes.stalled.extend((row.blocked || (status == Status::Running && running.is_empty())).then_some(row.id));
-        if !matches!(status, Status::Queued | Status::Cancelled) {
-            row.started_at.get_or_insert(now);
+    /// Begins one of its [`tasks`](Self::tasks). `server` is the name of whoever runs it.
+    pub fn begin(&mut self, task: Task, server: &str, changes: &mut Changes) -> LeaseKey {
+        let number = self.progress.begin(task);
+        if let Task::Step(node) = task {
+            changes.attempts.push(AttemptRow { server: Some(server.into()), ..self.new_attempt(node, number) });
         }
-        if has_ended {
-            (row.ended_at, row.wake_at, row.late_at, row.held) = (Some(now), None, None, false);
-            let has_failed = status == Status::Failed;
-            let failure = error.clone().filter(|_| has_failed);
-            writes.troubles.extend(failure.and_then(|error| Trouble::of(Incident::Failed, &row, error)));
-            let counts = status != Status::Cancelled && row.backfill == 0;
-            writes.verdicts.extend(workflow.pause_after.filter(|_| counts).map(|pause_after| {
-                let (workflow, tenant) = (row.workflow.clone(), row.tenant.clone());
-                Verdict { workflow, tenant, instance: row.id, has_failed, pause_after }
-            }));
-            let (workflow, took) = (row.workflow.clone(), now - row.started_at.unwrap_or(now));
-            writes.freed.push(workflow.clone());
-            writes.ended.push(Ended { instance: row.id, workflow, status, error: error.clone(), took });
-        }
-        writes.instances.push(InstanceRow { status, error, result, progress: Json(progress), ..row }.into());
-        Ok(())
+        LeaseKey { instance: self.row.id, task, number }
     }
 
-    /// The last value on the main route.
-    fn result(&mut self) -> Result<Option<Json<Value>>> {
-        let (progress, workflow, mut reader) = self.parts();
-        for (node, _) in workflow.nodes.iter().enumerate().rev().filter(|(_, node)| node.options.role == Role::Main) {
-            if progress.state(node) == State::Completed
-                && let Some(value) = reader.value(node)?
-            {
-                return Ok(Some(Json(value.clone())));
+    /// Records how a task ended. Its timers must have been applied first, since they came before it.
+    pub fn finish(&mut self, key: LeaseKey, ending: &Ending, changes: &mut Changes) {
+        match (key.task, ending) {
+            (Task::Step(node), Ending::Attempt(ending)) => self.finish_attempt(node, key.number, ending, changes),
+            (_, Ending::Evaluation(answers)) => {
+                self.progress.end_evaluation();
+                self.settle_with(&mut answers.clone(), changes);
+            }
+            (Task::Evaluation, Ending::Attempt(_)) => self.progress.end_evaluation(),
+        }
+    }
+
+    fn finish_attempt(&mut self, node: usize, number: u32, ending: &AttemptEnding, changes: &mut Changes) {
+        let workflow = &self.definition.workflow;
+        let (outcome, error) = match &ending.error {
+            None => (AttemptOutcome::Completed, None),
+            Some(error) if ending.was_interrupted => (AttemptOutcome::Interrupted, Some(error.clone())),
+            Some(_) if self.progress.must_stop(workflow, node) => (
+                AttemptOutcome::Cancelled,
+                Some(StepError::lasting(format!("stopped: {}", self.progress.stop_reason()))),
+            ),
+            Some(error) => (AttemptOutcome::Failed, Some(error.clone())),
+        };
+        match &error {
+            None => self.progress.complete_attempt(node),
+            Some(StepError { message, retryable, retry_after, .. }) => {
+                let failure = Failure { message, is_retryable: *retryable, retry_after: *retry_after };
+                self.progress.fail_attempt(workflow, node, failure, self.now);
             }
         }
-        Ok(None)
+        changes.attempt_ends.push(AttemptEnd {
+            instance: self.row.id,
+            node,
+            number,
+            outcome,
+            ended_at: self.now,
+            error: error.map(|error| error.message),
+            value: ending.value.clone(),
+            value_has_output: ending.value_has_output,
+        });
     }
+
+    pub fn close(mut self, changes: &mut Changes) {
+        let workflow = &self.definition.workflow;
+        let Summary { status, error } = self.progress.sum_up(workflow, self.now);
+        changes.status_counts.add(self.row.status, -1);
+        changes.status_counts.add(status, 1);
+        changes.stops.extend(self.progress.tasks_to_stop(workflow).into_iter().map(|task| (self.row.id, task)));
+        let tasks = self.tasks();
+        if self.had_tasks || !tasks.is_empty() {
+            changes.in_line.push(InLine::new(&self, tasks, self.had_tasks));
+        }
+        if !matches!(status, Status::Queued | Status::Cancelled) {
+            self.row.started_at.get_or_insert(self.now);
+        }
+        let mut row = ProgressRow {
+            id: self.row.id,
+            status,
+            awaits_turn: false,
+            wake_at: None,
+            late_at: None,
+            started_at: self.row.started_at,
+            ended_at: None,
+            error: error.clone(),
+            progress: Json::default(),
+            result_node: None,
+        };
+        if status.has_ended() {
+            row.ended_at = Some(self.now);
+            row.result_node = if status == Status::Completed { self.progress.result_node(workflow) } else { None };
+            self.note_end(status, error, changes);
+        } else {
+            row.wake_at = self.progress.wake_at(workflow, self.now);
+            row.late_at = self.row.late_at;
+            if status != Status::Waiting {
+                changes.under_way.push(row.id);
+            }
+        }
+        changes.instances.push(ProgressRow { progress: Json(self.progress), ..row });
+    }
+
+    fn note_end(&self, status: Status, error: Option<String>, changes: &mut Changes) {
+        let InstanceRow { id: instance, workflow, tenant, .. } = &self.row;
+        let has_failed = status == Status::Failed;
+        if has_failed && self.raises_alert {
+            changes.troubles.extend(Trouble::of(Incident::Failed, &self.row, error.clone().unwrap_or_default()));
+        }
+        if let Some(pause_after) = self.workflow().pause_after
+            && status != Status::Cancelled
+            && self.row.backfill == 0
+        {
+            let (workflow, tenant) = (workflow.clone(), tenant.clone());
+            changes.verdicts.push(Verdict { workflow, tenant, instance: *instance, has_failed, pause_after });
+        }
+        changes.vacancies.push(Vacancy { workflow: workflow.clone(), tenant: tenant.clone() });
+        changes.ended.push(Ended {
+            instance: *instance,
+            workflow: workflow.clone(),
+            is_alert: self.row.origin == Origin::Alert,
+            status,
+            error,
+            took: self.now - self.row.started_at.unwrap_or(self.now),
+        });
+    }
+}
+
+pub fn set_all_aside(tx: &mut Tx<'_>, rows: &[UnreadableRow]) -> Result<()> {
+    for row in rows {
+        if let Some(id) = row.id() {
+            set_aside(tx, id, &row.reason)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_aside(tx: &mut Tx<'_>, id: i64, reason: &str) -> Result<()> {
+    let notice = format!(
+        "instance {id} is set aside: {reason}; mend its row and `downbeat retry {id}`, or `downbeat cancel {id}`"
+    );
+    tracing::error!("{notice}");
+    tx.set_aside(id)?;
+    tx.give_notice(Subject::SetAside(id), notice)
 }

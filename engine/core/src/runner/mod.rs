@@ -1,35 +1,44 @@
-//! Runs instances. Steps run under leases, outside any transaction; all else about an instance happens inside one.
+//! Runs instances.
+//!
+//! Each process has one *worker*, which takes *turns*. A turn is one transaction: it records the tasks that have
+//! finished, moves instances on, and takes a *lease* on each ready task that it has room for. A *task* is a step's
+//! attempt, or the evaluation of an instance's conditions. Tasks run users' code, and so run outside any transaction.
 
-mod admission;
 mod alerts;
 mod attempt;
+mod changes;
 mod definitions;
+mod dispatch;
+mod evaluation;
 mod events;
+mod inbox;
 mod instance;
-mod leases;
+mod leased;
+mod meter;
+mod monitor;
 mod orders;
-mod progress;
-mod queue;
-mod seats;
+mod placement;
+mod scope;
 mod streaks;
+mod task;
 mod turn;
-mod values;
+mod watch;
 mod worker;
 
 use std::sync::Arc;
 
-pub use admission::{Admission, Lineage, NewInstance, Refusal};
-pub use alerts::{Trouble, raise, raise_late};
+pub use alerts::{Trouble, post_alerts, post_late_alerts};
 pub use definitions::Definitions;
-pub use events::{Emitted, emit};
-pub use orders::{cancel, retry, signal};
-pub use progress::{Progress, State};
-pub use queue::release_held;
-pub use worker::work;
+pub use events::{Emitted, Event, emit};
+pub use inbox::deliver;
+pub use meter::{Levels, Liveness, Meter};
+pub use monitor::{live_servers, silent_servers};
+pub use orders::{cancel, replace, retry, signal};
+pub use watch::Watch;
+pub use worker::{Assignment, Identity, work};
 
-use crate::meter::Meter;
-use crate::registry::Registry;
-use crate::step::Secrets;
+use crate::extend::Registry;
+use crate::extend::step::Secrets;
 use crate::store::Store;
 
 /// What all of a process's work on instances has in common.
@@ -39,11 +48,4 @@ pub struct Shared {
     pub secrets: Arc<Secrets>,
     pub definitions: Definitions,
     pub meter: Meter,
-}
-
-/// Which instances a worker runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    All,
-    Only(i64),
 }

@@ -1,8 +1,8 @@
 //! `pause_after`: disables a workflow that keeps failing.
 
 use super::Shared;
+use crate::model::DEFAULT_TENANT;
 use crate::store::{DisabledBy, Tx};
-use crate::workflow::DEFAULT_TENANT;
 use crate::{Result, catalog};
 
 /// The end of an instance whose version has `pause_after`.
@@ -34,10 +34,13 @@ pub fn count(tx: &mut Tx<'_>, shared: &Shared, verdicts: Vec<Verdict>) -> Result
             let plural = if failures == 1 { "" } else { "s" };
             let note = format!("{failures} failure{plural} in a row, the last being instance {instance}");
             tracing::error!(workflow, "disabled after {note}");
-            *row = catalog::edit(tx, &shared.registry, &workflow, |_, editor, entry| {
+            // Disabling asks no plugin, so it can be planned here.
+            let planned = catalog::plan_change(tx, &shared.registry, &workflow, |_, editor, entry| {
                 editor.set_disabled(entry, Some(DisabledBy::Failures), Some(note));
                 Ok(entry.row.clone())
             })?;
+            planned.edit.store(tx, &shared.registry)?;
+            *row = planned.answer;
         }
     }
     Ok(())

@@ -1,218 +1,311 @@
-//! One transaction of a worker: it hands in what has finished, and takes on what there is room for.
+//! One transaction of a worker. Each of its stages does a bounded amount of work.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::attempt::{Finished, Job};
-use super::instance::{Ended, Instance, Writes};
-use super::leases::Lookout;
-use super::seats::Seats;
-use super::{Reach, Shared};
+use super::changes::{Changes, Stored};
+use super::dispatch::{Dispatch, Rotations, SHARE_TIMEOUT};
+use super::instance::Instance;
+use super::monitor::LeaseMonitor;
+use super::task::{Finished, Job, Printed};
+use super::{Shared, inbox};
 use crate::Result;
-use crate::store::{AttemptKey, InstanceRow, LeaseRow, Presence, Tx};
-use crate::time::Millis;
+use crate::admission::{Everyone, Rotation};
+use crate::base::time::{Millis, Time};
+use crate::model::progress::TaskKind;
+use crate::store::{BATCH, LeaseKey, LeaseRow, Line, Queue, Tx, WorkerRow};
 
-/// What a worker knows when its turn begins.
-#[derive(Clone)]
+/// How long a turn may spend on moving instances on, so that a slot's claim never waits long for it.
+const BUDGET: Duration = Duration::from_millis(50);
+/// It looks at the budget after this many instances.
+const INSTANCES_AT_ONCE: usize = 250;
+/// Putting an instance in line costs far less than moving it on.
+const TIMERS_AT_ONCE: usize = 10 * BATCH;
+
+/// What a worker brings to a turn.
 pub struct Turn {
-    pub worker: String,
+    pub worker: WorkerRow,
     pub reach: Reach,
-    /// It is shutting down, and takes on nothing.
-    pub is_closing: bool,
-    pub renews: bool,
-    pub finished: Arc<Vec<Finished>>,
-    /// The attempts that it is running.
-    pub running: HashSet<AttemptKey>,
-    pub lookout: Lookout,
-    /// The workflow that last got a seat from the queue.
-    pub last_seated: String,
+    /// Its heartbeat is due.
+    pub beats: bool,
+    pub finished: Vec<Finished>,
+    pub printed: Vec<Printed>,
+    /// The tasks that it runs, and those that it has finished and hands in later.
+    pub in_hand: HashSet<LeaseKey>,
+    pub memory: Memory,
 }
 
-pub struct Taken {
-    pub turn: Turn,
-    /// New attempts to run, each with its lease.
-    pub jobs: Vec<(Job, LeaseRow)>,
-    /// The attempts that the worker has a lease on and need not stop.
-    pub wanted: HashSet<AttemptKey>,
-    pub ended: Vec<Ended>,
-    pub stalled: Vec<i64>,
+/// Which instances a worker sees to.
+pub enum Reach {
+    /// All, as a server does, or a drain while there is none.
+    All,
+    /// These, while no server is there: it runs all their tasks that it can.
+    Alone(Vec<i64>),
+    /// These, beside servers: it runs only the tasks that are reserved for it.
+    BesideServers(Vec<i64>),
+}
+
+/// What a worker remembers from one turn to the next.
+#[derive(Clone, Default)]
+pub struct Memory {
+    monitor: LeaseMonitor,
+    awake: Rotation,
+    ready: Rotations,
+}
+
+/// What a turn has brought.
+pub struct Outcome {
+    pub memory: Memory,
+    /// Tasks to begin.
+    pub jobs: Vec<Job>,
+    /// The tasks that the worker has a lease on and need not stop.
+    pub wanted: HashSet<LeaseKey>,
+    pub stored: Stored,
     /// How long until there is more to do, if nothing else changes.
     pub wait: Option<Millis>,
-    pub others_are_running: bool,
+    /// Other workers hold leases or reservations, which it would take over if they died.
+    pub must_patrol: bool,
     pub is_paused: bool,
+    /// It has a row among the workers.
+    pub is_registered: bool,
 }
 
-struct Work<'a, 't> {
+struct Transaction<'a, 't> {
     tx: &'a mut Tx<'t>,
     shared: &'a Shared,
-    turn: &'a Turn,
-    /// No step may begin.
-    is_halted: bool,
-    writes: Writes,
-    seats: Seats,
-    jobs: Vec<(Job, LeaseRow)>,
+    turn: Turn,
+    /// The live workers but this one.
+    others: Vec<WorkerRow>,
+    /// When this worker's row was last written, if it has one.
+    seen_at: Option<Time>,
+    leases: Vec<LeaseRow>,
+    changes: Changes,
+    /// When there is more to do.
+    next: Option<Time>,
 }
 
 impl Turn {
-    pub fn take(mut self, tx: &mut Tx<'_>, shared: &Shared, presence: impl Fn(&str) -> Presence) -> Result<Taken> {
-        if self.renews {
-            tx.renew_leases(&self.worker)?;
-        }
-        let handed_in: HashSet<_> = self.finished.iter().map(|finished| finished.key).collect();
-        let is_over = |lease: &LeaseRow| lease.worker == self.worker && handed_in.contains(&lease.key());
-        let (over, mut leases): (Vec<_>, Vec<_>) = tx.leases()?.into_iter().partition(is_over);
-        tx.delete(&over)?;
-        if !self.is_closing {
-            self.take_over(tx, &mut leases, presence)?;
-        }
-        super::raise_late(tx, shared)?;
+    pub fn take(self, tx: &mut Tx<'_>, shared: &Shared) -> Result<Outcome> {
+        let mut others = tx.workers()?;
+        let stored_row = others.iter().position(|row| row.id == self.worker.id).map(|place| others.remove(place));
+        let must_write_row = self.beats || stored_row.as_ref().is_none_or(|row| row.closing != self.worker.closing);
+        let seen_at = stored_row.map(|row| row.seen_at);
+        let leases = tx.leases()?;
         let is_paused = tx.site()?.is_paused();
-        let is_halted = self.is_closing || is_paused;
-        let most = if is_halted { 0 } else { tx.settings()?.max_running_steps as usize };
-        let seats = Seats::new(most, leases.iter().map(|lease| &lease.workflow));
-        let mut work = Work { tx, shared, turn: &self, is_halted, writes: Writes::default(), seats, jobs: Vec::new() };
-        work.hand_in(&over)?;
-        let (last_seated, wait) = match self.reach {
-            _ if is_halted => (None, None),
-            Reach::All => work.take_on_all()?,
-            Reach::Only(id) => (None, work.take_on(id)?),
-        };
-        let begun: Vec<_> = work.jobs.iter().map(|(_, lease)| lease.clone()).collect();
-        work.pick_up(&leases)?;
-        let Work { writes: Writes { stops, ended, stalled, .. }, jobs, .. } = work;
-        tx.insert(&begun)?;
-        leases.extend(begun);
+        let mut it =
+            Transaction { tx, shared, turn: self, others, seen_at, leases, changes: Changes::default(), next: None };
 
-        let stops: HashSet<_> = stops.into_iter().collect();
-        let to_stop =
-            leases.iter_mut().filter(|lease| !lease.stopping && stops.contains(&(lease.instance, lease.node)));
-        let stop = |lease: &mut LeaseRow| {
-            lease.stopping = true;
-            lease.clone()
-        };
-        tx.update(&to_stop.map(stop).collect::<Vec<_>>())?;
-        let wanted = leases.iter().filter(|it| it.worker == self.worker && !it.stopping).map(LeaseRow::key).collect();
-        let others_are_running = leases.iter().any(|lease| lease.worker != self.worker);
-        self.last_seated = last_seated.unwrap_or(self.last_seated);
-        Ok(Taken { turn: self, jobs, wanted, ended, stalled, wait, others_are_running, is_paused })
-    }
-
-    /// Takes the leases of dead and stalled workers, who can record nothing from then on.
-    fn take_over(
-        &mut self,
-        tx: &mut Tx<'_>,
-        leases: &mut [LeaseRow],
-        presence: impl Fn(&str) -> Presence,
-    ) -> Result<()> {
-        let others = leases.iter().filter(|lease| lease.worker != self.worker);
-        let lapsed: HashSet<_> = self.lookout.lapsed(others, presence, tx.now, Instant::now()).into_iter().collect();
-        let mut taken = Vec::new();
-        for lease in leases.iter_mut().filter(|lease| lapsed.contains(&lease.key())) {
-            (lease.worker, lease.recovering, lease.renewed_at) = (self.worker.clone(), true, tx.now);
-            taken.push(lease.clone());
+        it.hand_in()?;
+        if !it.turn.worker.closing {
+            it.take_over()?;
         }
-        tx.update(&taken)
+        super::post_late_alerts(it.tx)?;
+        it.move_on(is_paused)?;
+        if inbox::deliver_some(it.tx, shared, &mut it.changes)? {
+            it.again_at(it.tx.now);
+        }
+        let mut jobs = it.unclaimed_jobs()?;
+        jobs.extend(it.dispatch(is_paused)?);
+        let is_registered = it.register(must_write_row)?;
+        Ok(it.outcome(jobs, is_paused, is_registered))
     }
 }
 
-impl Work<'_, '_> {
-    /// Records the attempts whose leases the worker still held.
-    fn hand_in(&mut self, over: &[LeaseRow]) -> Result<()> {
-        let (turn, held): (_, HashSet<_>) = (self.turn, over.iter().map(LeaseRow::key).collect());
-        let mut by_instance: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for finished in turn.finished.iter().filter(|finished| held.contains(&finished.key)) {
+impl Transaction<'_, '_> {
+    fn again_at(&mut self, at: Time) {
+        self.next = Some(self.next.map_or(at, |next| next.min(at)));
+    }
+
+    fn own_leases(&self) -> impl Iterator<Item = &LeaseRow> {
+        self.leases.iter().filter(|lease| lease.worker == self.turn.worker.id)
+    }
+
+    /// Records output and finished tasks. They count only while the worker holds their leases.
+    fn hand_in(&mut self) -> Result<()> {
+        let held: HashSet<_> = self.own_leases().map(LeaseRow::key).collect();
+        let printed = self.turn.printed.iter().filter(|printed| held.contains(&printed.key));
+        self.tx.append_output(&printed.filter_map(|it| Some((it.attempt()?, &it.output))).collect::<Vec<_>>())?;
+
+        let mut by_instance: HashMap<_, Vec<&Finished>> = HashMap::new();
+        for finished in self.turn.finished.iter().filter(|finished| held.contains(&finished.key)) {
             by_instance.entry(finished.key.instance).or_default().push(finished);
         }
-        let mut rows = self.load(by_instance.keys().copied().collect())?;
-        // Only a worker that serves the whole queue can make way, since it then hands the seat on itself.
-        let serves_queue = turn.reach == Reach::All && !by_instance.is_empty();
-        let queueing = if serves_queue { self.tx.blocked_workflows("", 2)? } else { Vec::new() };
-        for (id, finished) in by_instance {
-            let row = rows.remove(&id).map_or_else(|| self.tx.instance(id), Ok)?;
-            let makes_way = queueing.iter().any(|(workflow, _)| *workflow != row.workflow);
-            self.move_on(row, &finished, makes_way)?;
+        let mut ids: Vec<_> = by_instance.keys().copied().collect();
+        ids.sort_unstable();
+        for mut instance in Instance::open_all(self.tx, self.shared, &ids)? {
+            // It was set aside and cancelled while its task ran.
+            if instance.row.ended_at.is_some() {
+                continue;
+            }
+            instance.settle(&mut self.changes);
+            for finished in &by_instance[&instance.row.id] {
+                instance.finish(finished.key, &finished.ending, &mut self.changes);
+            }
+            instance.settle(&mut self.changes);
+            instance.close(&mut self.changes);
         }
-        self.writes.store(self.tx, self.shared)
+        let keys: HashSet<_> = by_instance.values().flatten().map(|finished| finished.key).collect();
+        let over: Vec<_> = self.leases.extract_if(.., |lease| keys.contains(&lease.key())).collect();
+        self.tx.delete(&over)?;
+        self.changes.store(self.tx, self.shared)
     }
 
-    fn take_on_all(&mut self) -> Result<(Option<String>, Option<Millis>)> {
-        let queue = self.seats.queue(self.tx, &self.turn.last_seated)?;
-        let (mut rows, mut last_seated) = (self.load(queue.iter().map(|(_, id)| *id).collect())?, None);
-        for (workflow, id) in queue {
-            if self.seats.has_one_for(&workflow) {
-                let row = rows.remove(&id).map_or_else(|| self.tx.instance(id), Ok)?;
-                self.advance(row)?;
-                last_seated = Some(workflow);
+    /// Removes dead and stalled workers, and takes the leases that have no worker. Their holders can record nothing
+    /// for those tasks from then on.
+    fn take_over(&mut self) -> Result<()> {
+        let (presence, now) = (self.shared.store.presence(), self.tx.now);
+        let lapsed = self.turn.memory.monitor.lapsed(self.others.iter(), presence, now, Instant::now());
+        for worker in &lapsed {
+            self.tx.release_tasks(&worker.id)?;
+            self.others.retain(|other| other.id != worker.id);
+        }
+        self.tx.delete(&lapsed)?;
+
+        let own_id = &self.turn.worker.id;
+        let mut taken = Vec::new();
+        for lease in &mut self.leases {
+            let has_worker = lease.worker == *own_id || self.others.iter().any(|other| other.id == lease.worker);
+            let is_within_reach = || match &self.turn.reach {
+                Reach::All => true,
+                Reach::Alone(ids) => ids.contains(&lease.instance),
+                Reach::BesideServers(_) => false,
+            };
+            if !has_worker && is_within_reach() {
+                lease.worker.clone_from(own_id);
+                lease.recovering = true;
+                taken.push(lease.clone());
             }
         }
-        self.writes.store(self.tx, self.shared)?;
-
-        let woken = self.tx.woken_instances()?;
-        self.shared.definitions.preload(self.tx, &woken)?;
-        woken.into_iter().try_for_each(|row| self.advance(row))?;
-        self.writes.store(self.tx, self.shared)?;
-        let next = self.tx.next_wake()?.into_iter().chain(self.tx.next_late()?).min();
-        Ok((last_seated, next.map(|wake_at| wake_at - self.tx.now)))
+        self.tx.update(&taken)
     }
 
-    fn take_on(&mut self, id: i64) -> Result<Option<Millis>> {
-        let mut row = self.tx.instance(id)?;
-        if row.wake_at.is_some_and(|at| at <= self.tx.now) || (row.blocked && self.seats.has_one_for(&row.workflow)) {
-            self.advance(row)?;
-            self.writes.store(self.tx, self.shared)?;
-            row = self.tx.instance(id)?;
+    /// Settles the instances that are new, or whose timers are due.
+    fn move_on(&mut self, is_paused: bool) -> Result<()> {
+        if is_paused || self.turn.worker.closing {
+            // Nothing begins, but a workflow's `timeout` still stops what runs.
+            return self.move_on_among(self.own_leases().map(|lease| lease.instance).collect());
         }
-        Ok(row.wake_at.map(|wake_at| wake_at - self.tx.now))
+        match &self.turn.reach {
+            Reach::All => self.move_on_all(),
+            Reach::Alone(ids) | Reach::BesideServers(ids) => self.move_on_among(ids.clone()),
+        }
     }
 
-    /// Makes jobs of the leases that the worker holds but does not run: those that it has just taken over, and
-    /// those from a commit whose answer never reached it.
-    fn pick_up(&mut self, leases: &[LeaseRow]) -> Result<()> {
-        let turn = self.turn;
-        for lease in leases.iter().filter(|lease| lease.worker == turn.worker && !turn.running.contains(&lease.key())) {
-            let row = self.tx.instance(lease.instance)?;
-            let job = Instance::open(self.tx, self.shared, &mut self.writes, row)?.job(lease.key())?;
-            self.jobs.push((job, lease.clone()));
+    fn move_on_all(&mut self) -> Result<()> {
+        if self.tx.next_timer()?.is_some_and(|timer| timer <= self.tx.now) {
+            self.tx.wake_due(TIMERS_AT_ONCE)?;
+        }
+        let began = Instant::now();
+        let waiters = self.turn.memory.awake.next(self.tx, Line::Awake, BATCH, &Everyone)?;
+        for group in waiters.chunks(INSTANCES_AT_ONCE) {
+            let ids: Vec<_> = group.iter().map(|waiter| waiter.instance).collect();
+            for mut instance in Instance::open_some(self.tx, self.shared, &ids)? {
+                self.turn.memory.awake.served(&instance.row.tenant, &instance.row.workflow);
+                instance.settle(&mut self.changes);
+                instance.close(&mut self.changes);
+            }
+            if began.elapsed() > BUDGET / 2 {
+                // Storing them takes about as long again.
+                break;
+            }
+        }
+        self.changes.store(self.tx, self.shared)
+    }
+
+    fn move_on_among(&mut self, ids: Vec<i64>) -> Result<()> {
+        let mut due = self.tx.wake_times(ids)?;
+        due.retain(|(_, at)| *at <= self.tx.now);
+        let due: Vec<_> = due.into_iter().map(|(id, _)| id).collect();
+        for mut instance in Instance::open_some(self.tx, self.shared, &due)? {
+            instance.settle(&mut self.changes);
+            instance.close(&mut self.changes);
+        }
+        self.changes.store(self.tx, self.shared)
+    }
+
+    /// The leases that the worker holds but does not run: those that it has just taken over, and those from a commit
+    /// whose answer never reached it.
+    fn unclaimed_jobs(&mut self) -> Result<Vec<Job>> {
+        let unclaimed: Vec<_> =
+            self.own_leases().filter(|lease| !self.turn.in_hand.contains(&lease.key())).cloned().collect();
+        let mut jobs = Vec::new();
+        for lease in unclaimed {
+            match Instance::open_some(self.tx, self.shared, &[lease.instance])?.pop() {
+                Some(instance) if instance.row.ended_at.is_none() => {
+                    jobs.push(Job::new(self.tx, lease, Arc::new(instance))?)
+                }
+                _ => {
+                    self.leases.retain(|other| other.key() != lease.key());
+                    self.tx.delete(&[lease])?;
+                }
+            }
+        }
+        Ok(jobs)
+    }
+
+    fn dispatch(&mut self, is_paused: bool) -> Result<Vec<Job>> {
+        let Turn { worker, reach, memory, .. } = &mut self.turn;
+        if worker.closing {
+            return Ok(Vec::new());
+        }
+        let mut queues = worker.queues();
+        match reach {
+            Reach::All => queues.push(Queue::Anyone),
+            Reach::Alone(ids) => self.tx.reserve_tasks(ids.clone(), &worker.id)?,
+            Reach::BesideServers(_) => {}
+        }
+        // A pause holds back steps. What has finished still comes to its conclusion.
+        let kinds = if is_paused { &[TaskKind::Evaluation] } else { TaskKind::ALL };
+        let peers: Vec<_> = self.others.iter().filter(|other| other.is_server() && !other.closing).cloned().collect();
+        let dispatch = Dispatch { shared: self.shared, worker, peers: &peers, queues, kinds, leases: &mut self.leases };
+        let dispatched = dispatch.run(self.tx, &mut memory.ready, &mut self.changes)?;
+        if dispatched.has_left_some {
+            self.again_at(self.tx.now + SHARE_TIMEOUT);
+        }
+        self.note_what_is_next(is_paused)?;
+        Ok(dispatched.jobs)
+    }
+
+    fn note_what_is_next(&mut self, is_paused: bool) -> Result<()> {
+        let watched = match &self.turn.reach {
+            _ if is_paused => self.own_leases().map(|lease| lease.instance).collect(),
+            Reach::Alone(ids) | Reach::BesideServers(ids) => ids.clone(),
+            Reach::All => {
+                let next = self.tx.next_wake()?.into_iter().chain(self.tx.next_late()?);
+                next.for_each(|at| self.again_at(at));
+                return Ok(());
+            }
+        };
+        for (_, at) in self.tx.wake_times(watched)? {
+            self.again_at(at);
         }
         Ok(())
     }
 
-    fn load(&mut self, ids: Vec<i64>) -> Result<HashMap<i64, InstanceRow>> {
-        let rows = self.tx.some_instances(ids)?;
-        self.shared.definitions.preload(self.tx, &rows)?;
-        Ok(rows.into_iter().map(|row| (row.id, row)).collect())
-    }
-
-    fn advance(&mut self, row: InstanceRow) -> Result<()> {
-        self.move_on(row, &[], false)
-    }
-
-    /// An instance that `makes_way` takes no seat for its next steps, and joins the queue for one.
-    fn move_on(&mut self, row: InstanceRow, finished: &[&Finished], makes_way: bool) -> Result<()> {
-        let (now, workflow) = (self.tx.now, row.workflow.clone());
-        let is_ours = !self.is_halted && [Reach::All, Reach::Only(row.id)].contains(&self.turn.reach);
-        let mut instance = Instance::open(self.tx, self.shared, &mut self.writes, row)?;
-        finished.iter().for_each(|finished| instance.finish(finished));
-        instance.settle()?;
-        for node in instance.progress.ready(instance.workflow()) {
-            if !is_ours || makes_way || !self.seats.take(&workflow) {
-                break;
-            }
-            let key @ AttemptKey { instance: id, number, .. } = instance.begin(node);
-            let lease = LeaseRow {
-                instance: id,
-                node,
-                number,
-                workflow: workflow.clone(),
-                worker: self.turn.worker.clone(),
-                renewed_at: now,
-                stopping: false,
-                recovering: false,
-                trace: None,
-            };
-            self.jobs.push((instance.job(key)?, lease));
+    /// Writes the worker's row if it must. A drain that holds nothing needs none. Gives whether it has one.
+    fn register(&mut self, must_write: bool) -> Result<bool> {
+        let is_idle_drain = matches!(self.turn.reach, Reach::All) && !self.turn.worker.is_server();
+        if self.seen_at.is_none() && is_idle_drain && self.own_leases().next().is_none() {
+            return Ok(false);
         }
-        instance.close(is_ours)
+        if must_write {
+            // It must change even if the clock is held or has gone back.
+            let now = self.tx.now;
+            let seen_at = if self.seen_at == Some(now) { now + Millis(1) } else { now };
+            self.tx.put(&[WorkerRow { seen_at, ..self.turn.worker.clone() }])?;
+        }
+        Ok(true)
+    }
+
+    fn outcome(self, jobs: Vec<Job>, is_paused: bool, is_registered: bool) -> Outcome {
+        let stops = &self.changes.stored.stops;
+        let is_wanted = |lease: &&LeaseRow| !lease.stopping && !stops.contains(&(lease.instance, lease.task));
+        let wanted = self.own_leases().filter(is_wanted).map(LeaseRow::key).collect();
+        let others_hold_leases = self.leases.iter().any(|lease| lease.worker != self.turn.worker.id);
+        let must_patrol = others_hold_leases || self.others.iter().any(|other| !other.is_server());
+        let wait = self.next.map(|next| next - self.tx.now);
+        let (memory, stored) = (self.turn.memory, self.changes.stored);
+        Outcome { memory, jobs, wanted, stored, wait, must_patrol, is_paused, is_registered }
     }
 }

@@ -1,156 +1,321 @@
-//! The loop of one process: it takes turns at the store, and runs the attempts that it has leases on.
+//! The loop of one process: it takes turns at the store, and runs the tasks that it has leases on.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{End, Finished, perform};
-use super::instance::Ended;
-use super::leases::{HEARTBEAT, Lookout};
-use super::turn::{Taken, Turn};
-use super::{Reach, Shared};
+use super::attempt::StepAttempt;
+use super::changes::Ended;
+use super::evaluation::{Evaluated, Throttle, evaluate};
+use super::monitor::HEARTBEAT;
+use super::scope::ScopeReader;
+use super::task::{AttemptEnding, Ending, Finished, Job, Printed};
+use super::turn::{Memory, Outcome, Reach, Turn};
+use super::{Shared, Watch};
 use crate::Result;
-use crate::pace::{Outage, Shutdown, sleep};
-use crate::source::one_line;
-use crate::step::StepError;
-use crate::store::{AttemptKey, Status};
-use crate::time::Millis;
+use crate::base::one_line;
+use crate::base::pace::{Outage, Shutdown, sleep};
+use crate::base::time::Millis;
+use crate::extend::step::{Flushed, Output, StepError};
+use crate::model::progress::Task;
+use crate::store::{BATCH_BYTES, Guard, LeaseKey, WorkerRow};
 
-/// How often it looks whether another worker, whose steps are running, has died.
+/// How often it looks whether another worker has died.
 const PATROL: Millis = Millis::seconds(1);
+/// How often running attempts' new output is stored, for those who follow it.
+const FLUSH: Millis = Millis(500);
 /// How long a worker that must end keeps trying to hand in its results.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HAND_IN_TIMEOUT: Duration = Duration::from_secs(30);
 
-struct Worker {
-    shared: Arc<Shared>,
+/// A process as a worker. It counts as alive until this is dropped.
+pub struct Identity {
+    pub row: WorkerRow,
+    /// Servers were there when the command began, so it leaves them what is not reserved for it.
+    pub is_beside_servers: bool,
+    is_registered: AtomicBool,
+    _presence: Guard,
+}
+
+impl Identity {
+    pub fn new(row: WorkerRow, is_beside_servers: bool, presence: Guard) -> Self {
+        Self { row, is_beside_servers, is_registered: AtomicBool::new(false), _presence: presence }
+    }
+
+    /// A command must, before it can reserve an instance.
+    pub async fn register(&self, shared: &Shared) -> Result<()> {
+        let row = self.row.clone();
+        shared.store.write(move |tx| tx.put(&[WorkerRow { seen_at: tx.now, ..row }])).await?;
+        self.is_registered.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Gives up what is reserved for it. If this fails, another worker does it once the process has ended.
+    pub async fn leave(&self, shared: &Shared) {
+        if self.is_registered.swap(false, Ordering::Relaxed) {
+            let row = self.row.clone();
+            let _ = shared.store.write(move |tx| tx.release_tasks(&row.id).and_then(|()| tx.delete(&[row]))).await;
+        }
+    }
+}
+
+/// What a worker is there for.
+pub enum Assignment {
+    /// All instances, until the shutdown.
+    Serve,
+    /// All instances, until each has ended or parked.
+    Drain,
+    /// These, until each has ended or parked.
+    SeeThrough(Watch),
+}
+
+/// A task that the worker runs, or has finished and not handed in yet.
+struct InHand {
+    key: LeaseKey,
+    stop: CancellationToken,
+    /// Of a step.
+    output: Option<Output>,
+    flushed: Flushed,
+    ending: Option<Ending>,
+}
+
+struct Worker<'a> {
+    shared: &'a Arc<Shared>,
+    identity: &'a Identity,
     shutdown: Shutdown,
-    turn: Turn,
-    tasks: JoinSet<Finished>,
-    running: HashMap<Id, (AttemptKey, CancellationToken)>,
-    finished: Vec<Finished>,
-    /// The instances that it left waiting for a seat or a retry.
-    stalled: HashSet<i64>,
-    renewed: Instant,
+    sees_to_all: bool,
+    /// `None` for a server, which is never done.
+    watch: Option<Watch>,
+    memory: Memory,
+    throttle: Arc<Throttle>,
+    tasks: JoinSet<Ending>,
+    in_hand: HashMap<Id, InHand>,
+    last_heartbeat: Instant,
+    last_flush: Instant,
     was_paused: bool,
 }
 
-/// Runs instances until each within reach has ended or parked or, if it `stays`, until the shutdown.
-pub async fn work(shared: Arc<Shared>, reach: Reach, stays: bool, shutdown: Shutdown) -> Result<()> {
-    let ((worker, _presence), mut changes) = (shared.store.announce().await?, shared.store.changes());
-    let (finished, running, last_seated) = Default::default();
-    let turn = Turn {
-        worker,
-        reach,
-        is_closing: false,
-        renews: false,
-        finished,
-        running,
-        lookout: Lookout::default(),
-        last_seated,
-    };
-    let ((tasks, running, finished, stalled, was_paused), renewed) = (Default::default(), Instant::now());
-    let mut worker = Worker { shared, shutdown, turn, tasks, running, finished, stalled, renewed, was_paused };
+/// Gives a command's watch as it has left it.
+pub async fn work(
+    shared: &Arc<Shared>,
+    identity: &Identity,
+    assignment: Assignment,
+    shutdown: Shutdown,
+) -> Result<Watch> {
+    let mut worker = Worker::new(shared, identity, assignment, shutdown.clone());
+    let mut changes = shared.store.changes();
     let mut outage = Outage::new("running instances");
     loop {
         changes.mark_unchanged();
-        let wait = match worker.take_turn(stays).await {
-            Ok(None) => return Ok(()),
-            Ok(Some(wait)) => outage.end(wait),
+        let is_closing = shutdown.is_closed();
+        let next = worker.take_turn(is_closing).await;
+        shared.meter.turns.note(&next);
+        let wait = match next {
+            Ok(Next::Done) => return Ok(worker.watch.unwrap_or_default()),
+            Ok(Next::TurnAfter(wait)) => outage.end(wait),
             Err(error) => {
-                let must_end = (!stays || worker.turn.is_closing) && worker.tasks.is_empty();
-                if must_end && (worker.finished.is_empty() || outage.length() > PATIENCE) {
+                let must_end = (worker.watch.is_some() || is_closing) && worker.tasks.is_empty();
+                if must_end && (worker.in_hand.is_empty() || outage.length() > HAND_IN_TIMEOUT) {
                     return Err(error);
                 }
                 outage.go_on(&error)
             }
         };
-        let Worker { tasks, shutdown, turn, .. } = &mut worker;
         tokio::select! {
             biased;
-            Some(joined) = tasks.join_next_with_id() => worker.collect(joined),
-            () = shutdown.closing.cancelled(), if !turn.is_closing => {}
+            Some(joined) = worker.tasks.join_next_with_id() => worker.collect(joined),
+            () = shutdown.closed(), if !is_closing => {}
             _ = changes.changed(), if !outage.is_on() => {}
             () = sleep(wait) => {}
         }
     }
 }
 
-impl Worker {
-    /// Gives how long to wait before the next, or `None` if its work is over.
-    async fn take_turn(&mut self, stays: bool) -> Result<Option<Millis>> {
+enum Next {
+    TurnAfter(Millis),
+    Done,
+}
+
+impl<'a> Worker<'a> {
+    fn new(shared: &'a Arc<Shared>, identity: &'a Identity, assignment: Assignment, shutdown: Shutdown) -> Self {
+        let (sees_to_all, watch) = match assignment {
+            Assignment::Serve => (true, None),
+            Assignment::Drain => (true, Some(Watch::default())),
+            Assignment::SeeThrough(watch) => (false, Some(watch)),
+        };
+        Self {
+            shared,
+            identity,
+            shutdown,
+            sees_to_all,
+            watch,
+            memory: Memory::default(),
+            throttle: Arc::default(),
+            tasks: JoinSet::new(),
+            in_hand: HashMap::new(),
+            last_heartbeat: Instant::now(),
+            last_flush: Instant::now(),
+            was_paused: false,
+        }
+    }
+
+    async fn take_turn(&mut self, is_closing: bool) -> Result<Next> {
         while let Some(joined) = self.tasks.try_join_next_with_id() {
             self.collect(joined);
         }
-        self.turn.is_closing = self.shutdown.closing.is_cancelled();
-        let (finished, renews) = (Arc::new(std::mem::take(&mut self.finished)), self.renewed.elapsed() >= HEARTBEAT);
-        let running = self.running.values().map(|(key, _)| *key).collect();
-        let turn = Turn { finished: finished.clone(), running, renews, ..self.turn.clone() };
-        let (shared, presence) = (self.shared.clone(), self.shared.store.presence());
-        let taken = self.shared.store.write(move |tx| turn.take(tx, &shared, presence)).await;
-        let Taken { turn, jobs, wanted, ended, stalled, wait, others_are_running, is_paused } =
-            taken.inspect_err(|_| self.finished = Arc::unwrap_or_clone(finished))?;
-        self.turn = Turn { finished: Arc::default(), ..turn };
-        if renews {
-            self.renewed = Instant::now();
-        }
-        for (job, lease) in jobs {
-            let (key, stop) = (job.key, self.shutdown.halting.child_token());
-            let task = self.tasks.spawn(perform(self.shared.clone(), job, lease, stop.clone()));
-            self.running.insert(task.id(), (key, stop));
-        }
-        self.running.values().filter(|(key, _)| !wanted.contains(key)).for_each(|(_, stop)| stop.cancel());
-        ended.iter().for_each(|ended| self.shared.meter.instance_ended(ended.status));
-        if self.turn.reach == Reach::All {
-            ended.iter().for_each(log);
-        }
-        if !stays {
-            self.stalled.extend(stalled);
-        } else if std::mem::replace(&mut self.was_paused, is_paused) != is_paused {
-            log_pause(is_paused);
-        }
+        let turn = self.prepare(is_closing);
+        let beats = turn.beats;
+        let flushed: HashMap<_, _> = turn.printed.iter().map(|printed| (printed.key, printed.output.flushed)).collect();
+        let handed_in: std::collections::HashSet<_> = turn.finished.iter().map(|finished| finished.key).collect();
+        let shared = self.shared.clone();
+        let outcome = self.shared.store.write(move |tx| turn.take(tx, &shared)).await?;
 
-        let is_idle = self.tasks.is_empty() && wait.is_none_or(|wait| wait > Millis(0));
-        if is_idle && (self.turn.is_closing || (!stays && (is_paused || self.has_done().await?))) {
-            return Ok(None);
+        if beats {
+            self.last_heartbeat = Instant::now();
         }
-        let longest = if others_are_running || !self.tasks.is_empty() { PATROL } else { Millis(i64::MAX) };
-        Ok(Some(wait.map_or(longest, |wait| wait.min(longest))))
+        self.in_hand.retain(|_, task| !handed_in.contains(&task.key));
+        for task in self.in_hand.values_mut() {
+            task.flushed = flushed.get(&task.key).copied().unwrap_or(task.flushed);
+        }
+        self.follow_up(outcome, is_closing).await
     }
 
-    async fn has_done(&mut self) -> Result<bool> {
-        // Under a held clock a delay never ends.
-        let (store, sits_out_delays) = (&self.shared.store, !self.shared.store.clock().is_held());
-        let Reach::Only(id) = self.turn.reach else {
-            let ids = self.stalled.iter().copied().collect();
-            self.stalled = store.read(move |tx| tx.still_stalled(ids, sits_out_delays)).await?.into_iter().collect();
-            return Ok(self.stalled.is_empty());
+    /// It changes nothing that matters, so a turn that fails can be prepared again.
+    fn prepare(&mut self, is_closing: bool) -> Turn {
+        let front = || self.watch.as_ref().map(Watch::front).unwrap_or_default();
+        let reach = match (self.sees_to_all, self.identity.is_beside_servers) {
+            (true, _) => Reach::All,
+            (false, true) => Reach::BesideServers(front()),
+            (false, false) => Reach::Alone(front()),
         };
-        let has_done = store.read(move |tx| {
-            let row = tx.instance(id)?;
-            let is_due = row.blocked || row.wake_at.is_some_and(|at| at <= tx.now);
-            let is_running =
-                row.status == Status::Running && (sits_out_delays || tx.leases()?.iter().any(|it| it.instance == id));
-            Ok(!is_due && !is_running)
-        });
-        has_done.await
+        let mut turn = Turn {
+            worker: WorkerRow { closing: is_closing, ..self.identity.row.clone() },
+            reach,
+            beats: self.last_heartbeat.elapsed() >= HEARTBEAT,
+            finished: Vec::new(),
+            printed: Vec::new(),
+            in_hand: self.in_hand.values().map(|task| task.key).collect(),
+            memory: self.memory.clone(),
+        };
+        let flushes = self.last_flush.elapsed() >= FLUSH.to_std();
+        if flushes {
+            self.last_flush = Instant::now();
+        }
+        // Finished tasks first, since they hold seats.
+        let (finished, running): (Vec<_>, Vec<_>) = self.in_hand.values().partition(|task| task.ending.is_some());
+        let mut bytes = 0;
+        for task in finished.into_iter().chain(if flushes { running } else { Vec::new() }) {
+            if bytes > BATCH_BYTES {
+                break;
+            }
+            if let Some(output) = task.output.as_ref().map(|output| output.since(task.flushed)) {
+                bytes += output.chunks.iter().map(|chunk| chunk.text.len()).sum::<usize>();
+                turn.printed.push(Printed { key: task.key, output });
+            }
+            if let Some(ending) = &task.ending {
+                let finished = Finished { key: task.key, ending: ending.clone() };
+                bytes += finished.bytes();
+                turn.finished.push(finished);
+            }
+        }
+        turn
     }
 
-    fn collect(&mut self, joined: Result<(Id, Finished), JoinError>) {
+    async fn follow_up(&mut self, outcome: Outcome, is_closing: bool) -> Result<Next> {
+        let Outcome { memory, jobs, wanted, stored, mut wait, must_patrol, is_paused, is_registered } = outcome;
+        self.memory = memory;
+        self.identity.is_registered.store(is_registered, Ordering::Relaxed);
+        jobs.into_iter().for_each(|job| self.spawn(job));
+        for task in self.in_hand.values() {
+            if task.ending.is_some() {
+                wait = Some(Millis(0));
+            } else if !wanted.contains(&task.key) {
+                task.stop.cancel();
+            }
+        }
+        for ended in &stored.ended {
+            self.shared.meter.instance_ended(ended.status);
+            if self.sees_to_all {
+                log(ended);
+            }
+        }
+        match &mut self.watch {
+            Some(watch) if self.sees_to_all => watch.add(stored.under_way),
+            None if self.was_paused != is_paused => log_pause(is_paused),
+            _ => {}
+        }
+        self.was_paused = is_paused;
+
+        let is_idle = self.in_hand.is_empty() && wait.is_none_or(|wait| wait > Millis(0));
+        if is_idle && (is_closing || (is_paused && self.watch.is_some())) {
+            return Ok(Next::Done);
+        }
+        if let Some(next) = self.refresh_watch(is_idle).await? {
+            return Ok(next);
+        }
+        let longest = if !self.in_hand.is_empty() {
+            FLUSH
+        } else if must_patrol || self.watch.is_some() {
+            PATROL
+        } else {
+            Millis(i64::MAX)
+        };
+        Ok(Next::TurnAfter(wait.map_or(longest, |wait| wait.min(longest))))
+    }
+
+    /// Gives what is next, if the watch decides that.
+    async fn refresh_watch(&mut self, is_idle: bool) -> Result<Option<Next>> {
+        // A drain meets all instances anyway, so it asks only when it would otherwise end.
+        let Some(before) = self.watch.as_ref().filter(|_| is_idle || !self.sees_to_all) else { return Ok(None) };
+        let (front, mut watch) = (before.front(), before.clone());
+        let (shared, row) = (self.shared.clone(), self.identity.row.clone());
+        let relies_on_servers = is_idle && self.identity.is_beside_servers;
+        let refresh =
+            self.shared.store.read(move |tx| watch.refresh(tx, &shared, &row, relies_on_servers).map(|()| watch));
+        let watch = self.watch.insert(refresh.await?);
+        Ok(if is_idle && watch.is_done() {
+            Some(Next::Done)
+        } else if !self.sees_to_all && watch.front().iter().any(|id| front.binary_search(id).is_err()) {
+            Some(Next::TurnAfter(Millis(0)))
+        } else {
+            None
+        })
+    }
+
+    fn spawn(&mut self, job: Job) {
+        let (key, stop) = (job.lease.key(), self.shutdown.halting.child_token());
+        let reader = ScopeReader { shared: self.shared.clone(), instance: job.instance.clone(), stop: stop.clone() };
+        let (handle, output) = match key.task {
+            Task::Step(node) => {
+                let output = Output::new(self.shared.secrets.clone());
+                let attempt = StepAttempt { job, node, reader, output: output.clone() };
+                (self.tasks.spawn(async { Ending::Attempt(attempt.perform().await) }), Some(output))
+            }
+            Task::Evaluation => {
+                let throttle = self.throttle.clone();
+                (self.tasks.spawn(async { Ending::Evaluation(evaluate(reader, throttle).await) }), None)
+            }
+        };
+        self.in_hand.insert(handle.id(), InHand { key, stop, output, flushed: Flushed::default(), ending: None });
+    }
+
+    fn collect(&mut self, joined: Result<(Id, Ending), JoinError>) {
         let id = joined.as_ref().map_or_else(JoinError::id, |(id, _)| *id);
-        let Some((key, _)) = self.running.remove(&id) else { return };
-        let broke = |error| Finished {
-            key,
-            end: End::Failed(StepError::lasting(format!("the step broke: {error}"))),
-            output: None,
-        };
-        let mut finished = joined.map_or_else(broke, |(_, finished)| finished);
-        if self.shutdown.halting.is_cancelled() && matches!(finished.end, End::Failed(_)) {
-            finished.end = End::Interrupted("its engine was shut down");
-        }
-        self.finished.push(finished);
+        let Some(task) = self.in_hand.get_mut(&id) else { return };
+        let was_halted = self.shutdown.halting.is_cancelled();
+        task.ending = Some(match (joined, task.key.task) {
+            (Ok((_, Ending::Attempt(ending))), _) if was_halted && ending.error.is_some() => {
+                Ending::Attempt(AttemptEnding::interrupted("its engine was shut down"))
+            }
+            (Ok((_, ending)), _) => ending,
+            (Err(error), Task::Step(_)) => {
+                Ending::Attempt(AttemptEnding::failed(StepError::lasting(format!("the step broke: {error}"))))
+            }
+            (Err(error), Task::Evaluation) => Ending::Evaluation(Evaluated::broken(error.to_string())),
+        });
     }
 }
 
@@ -162,7 +327,7 @@ fn log_pause(is_paused: bool) {
     }
 }
 
-fn log(Ended { instance, workflow, status, error, took }: &Ended) {
+fn log(Ended { instance, workflow, status, error, took, .. }: &Ended) {
     match error {
         Some(error) => tracing::error!(workflow, instance, "{status} after {took}: {}", one_line(error)),
         None => tracing::info!(workflow, instance, "{status} after {took}"),

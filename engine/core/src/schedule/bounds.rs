@@ -1,7 +1,7 @@
 //! `from` and `until`, as a layer over a schedule.
 
-use super::Slots;
-use crate::time::{Slot, Time};
+use crate::base::time::{Slot, Time};
+use crate::model::Slots;
 
 /// Both bounds are included.
 pub struct Bounded<S> {

@@ -8,8 +8,8 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 use downbeat_plugin_api::host::END_OF_TIME;
 use downbeat_plugin_api::{ClockRules, WallTimes, Zone};
 
-use super::{Day, Slots, WorkingDays};
-use crate::time::{Millis, Slot, Time};
+use crate::base::time::{Millis, Slot, Time};
+use crate::model::{Day, Slots, WorkingDays};
 
 const DAY: i64 = Millis::DAY.0;
 /// No offset is this large.

@@ -6,8 +6,10 @@ use chrono::{Datelike, Days, NaiveDate, NaiveDateTime};
 use downbeat_plugin_api::ClockRules;
 use proptest::prelude::*;
 
+use super::due::jitter;
 use super::*;
-use crate::zones::Zones;
+use crate::base::zones::Zones;
+use crate::model::{Otherwise, day_of};
 
 const MINUTE: i64 = 60_000;
 
@@ -34,7 +36,7 @@ fn minutes() -> impl Strategy<Value = i64> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(600))]
+    #![proptest_config(crate::base::seeded(600))]
 
     #[test]
     fn the_layers_give_the_models_slots(

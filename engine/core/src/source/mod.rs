@@ -4,18 +4,17 @@ mod path;
 mod report;
 mod setting;
 mod tree;
+pub(crate) mod yaml;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-
-use sha2::{Digest, Sha256};
 
 pub use path::absolute;
 pub use report::{Finding, Findings, Located, Report, Severity};
 pub use setting::{Fields, Setting, nearest, suggest};
 pub use tree::{Shape, Span, Spanned, Tree};
 
-use crate::limits;
+use crate::base::{digest, limits};
 
 /// A workflow's text: no byte-order mark, and `\n` between lines.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,23 +98,4 @@ fn position(text: &str, at: usize) -> (usize, usize) {
     let before = &text[..text.floor_char_boundary(at)];
     let line = before.rsplit('\n').next().unwrap_or_default();
     (before.matches('\n').count() + 1, line.chars().count() + 1)
-}
-
-/// 128 bits of SHA-256 over the parts, in hex.
-pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    let mut hash = Sha256::new();
-    for part in parts {
-        hash.update((part.as_ref().len() as u64).to_be_bytes());
-        hash.update(part.as_ref());
-    }
-    format!("{:032x}", hash.finalize()[..16].iter().fold(0, |number: u128, byte| number << 8 | u128::from(*byte)))
-}
-
-/// Users' text as it may go into a log line or a table: one line, and nothing that a terminal would obey.
-pub fn one_line(text: &str) -> std::borrow::Cow<'_, str> {
-    let hidden = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(hidden) {
-        return text.into();
-    }
-    text.chars().map(|c| if hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

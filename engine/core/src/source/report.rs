@@ -6,7 +6,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Source, Span, one_line, position};
+use super::{Source, Span, position};
+use crate::base::one_line;
 
 /// More than this would bury the first, which is often the cause of the rest.
 const MOST_SHOWN: usize = 50;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use downbeat_plugin_api::{Problem, WrittenDuration};
 
 use super::{Findings, Severity, Shape, Span, Spanned, Tree};
-use crate::time::Millis;
+use crate::base::time::Millis;
 
 /// A value with the key that it stands under.
 #[derive(Clone, Copy, Debug)]
@@ -178,7 +178,7 @@ impl<'a> Fields<'a> {
 
 /// The known word that `typed` is most likely a slip for.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = Some(typed.to_lowercase()).filter(|typed| typed.len() <= crate::limits::NAME_BYTES)?;
+    let typed = Some(typed.to_lowercase()).filter(|typed| typed.len() <= crate::base::limits::NAME_BYTES)?;
     let distances = known.into_iter().map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word));
     distances
         .filter(|(distance, word)| *distance <= word.len().max(typed.len()).div_ceil(4))

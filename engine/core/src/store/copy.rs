@@ -45,6 +45,9 @@ impl Store {
                 })?;
             }
             target.execute("UPDATE leases SET trace = ?1", &[Cell::Text(json!(COPIED).to_string())])?;
+            // The original's processes do not serve the copy.
+            target.execute("DELETE FROM workers", &[])?;
+            target.execute("UPDATE ready SET queue = '' WHERE queue LIKE '@%'", &[])?;
             target.commit(true)?;
             Ok((other.name(), TABLES.iter().map(|table| table.name).zip(counts).collect()))
         });

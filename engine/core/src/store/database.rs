@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::contention::Contention;
 use super::{Cell, Table};
-use crate::time::Time;
+use crate::base::time::Time;
 use crate::{Error, Result};
 
 /// Holds a lock until it is dropped, or its process dies.

@@ -26,10 +26,10 @@ use location::database_at;
 pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
 use sqlite::Sqlite;
 pub use tables::*;
-pub use tx::{BATCH, Tx, sees};
+pub use tx::{BATCH, BATCH_BYTES, Readable, Tx, UnreadableRow, sees};
 
-use crate::busy::Busy;
-use crate::time::{Clock, Time};
+use crate::base::busy::Busy;
+use crate::base::time::{Clock, Time};
 use crate::{Error, Result};
 
 pub struct Store {
@@ -136,6 +136,17 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let lanes = self.lanes();
+        // They line up here, so that only one of them at a time stands before an urgent write.
+        let _place = lanes.ordinary_writers.acquire().await.expect("a lane is never closed");
+        self.transact(lanes, Access::Write, work).await
+    }
+
+    /// As [`write`](Self::write), but ahead of this process's other writers.
+    pub async fn write_urgently<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.transact(self.lanes(), Access::Write, work).await
     }
 
@@ -145,14 +156,20 @@ impl Store {
         access: Access,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let lane = lanes.readers.as_ref().filter(|_| access == Access::Read).unwrap_or(&lanes.writer).clone();
+        let lane = match (access, &lanes.readers) {
+            (Access::Read, Some(readers)) => readers.clone(),
+            _ => lanes.writer.clone(),
+        };
         let permit = lane.turns.clone().acquire_owned().await.expect("a lane is never closed");
         let (database, clock, changes) = (lanes.database.clone(), self.clock.clone(), self.changes.clone());
         blocking(move || {
             let _permit = permit;
             let idle = lane.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
             let (mut connection, own_time) = begin(&*database, idle, access)?;
-            let now = own_time.filter(|_| !clock.is_held()).unwrap_or_else(|| clock.now());
+            let now = match own_time {
+                Some(own_time) if !clock.is_held() => own_time,
+                _ => clock.now(),
+            };
             let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now, tenant: None };
             let busy = (access == Access::Write).then(|| Busy::with("a transaction"));
             let result = work(&mut tx);
@@ -214,6 +231,7 @@ fn begin(
 struct Lanes {
     database: Arc<dyn Database>,
     writer: Arc<Lane>,
+    ordinary_writers: Semaphore,
     readers: Option<Arc<Lane>>,
 }
 
@@ -225,7 +243,8 @@ struct Lane {
 impl Lanes {
     fn new(database: Arc<dyn Database>) -> Self {
         let lane = |width| Arc::new(Lane { turns: Arc::new(Semaphore::new(width)), idle: Mutex::default() });
-        Self { writer: lane(1), readers: Some(database.readers()).filter(|width| *width > 0).map(lane), database }
+        let readers = if database.readers() > 0 { Some(lane(database.readers())) } else { None };
+        Self { writer: lane(1), ordinary_writers: Semaphore::new(1), readers, database }
     }
 }
 

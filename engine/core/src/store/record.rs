@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::time::Time;
+use crate::base::json::JsonText;
+use crate::base::time::Time;
+use crate::base::words::Word;
 use crate::{Error, Result};
 
 /// One value of a row, or a parameter. Only parameters can be lists.
@@ -50,7 +52,7 @@ pub trait Column: Sized {
 }
 
 pub fn unreadable(what: impl std::fmt::Debug) -> Error {
-    Error::Store(format!("the store holds a value that cannot be read: {:.200}", format!("{what:?}")))
+    Error::Unreadable(format!("the store holds a value that cannot be read: {:.200}", format!("{what:?}")))
 }
 
 impl Column for String {
@@ -140,7 +142,33 @@ impl<T: Serialize + DeserializeOwned> Column for Json<T> {
     }
 
     fn read(cell: Cell) -> Result<Self> {
-        serde_json::from_str(&String::read(cell)?).map(Self).map_err(unreadable)
+        let malformed = |error| Error::Unreadable(format!("the store holds JSON that cannot be read: {error}"));
+        serde_json::from_str(&String::read(cell)?).map(Self).map_err(malformed)
+    }
+}
+
+impl Column for JsonText {
+    const KIND: Kind = Kind::Text;
+
+    fn cell(&self) -> Cell {
+        Cell::Text(self.as_str().into())
+    }
+
+    fn read(cell: Cell) -> Result<Self> {
+        String::read(cell).map(Self::from_stored)
+    }
+}
+
+impl<T: Word> Column for T {
+    const KIND: Kind = Kind::Text;
+
+    fn cell(&self) -> Cell {
+        Cell::text(self.as_word())
+    }
+
+    fn read(cell: Cell) -> Result<Self> {
+        let word = String::read(cell)?;
+        Self::from_word(&word).ok_or_else(|| unreadable(word))
     }
 }
 
@@ -190,7 +218,7 @@ macro_rules! tuple_rows {
         }
     )*};
 }
-tuple_rows!((A)(A, B)(A, B, C));
+tuple_rows!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
 
 /// Declares a struct whose fields are columns of a table.
 macro_rules! record {
@@ -220,51 +248,3 @@ macro_rules! record {
     };
 }
 pub(crate) use record;
-
-/// Declares an enum that is stored and shown as a word. No word may ever change.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant,)* }
-
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            pub fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word,)* }
-            }
-        }
-
-        // The derive cannot read words that come through a macro.
-        impl utoipa::PartialSchema for $name {
-            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
-                let text = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
-                text.enum_values(Some([$($word,)*])).into()
-            }
-        }
-
-        impl utoipa::ToSchema for $name {}
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(self.word())
-            }
-        }
-
-        impl $crate::store::Column for $name {
-            const KIND: $crate::store::Kind = $crate::store::Kind::Text;
-
-            fn cell(&self) -> $crate::store::Cell {
-                $crate::store::Cell::text(self.word())
-            }
-
-            fn read(cell: $crate::store::Cell) -> $crate::Result<Self> {
-                let word = <String as $crate::store::Column>::read(cell)?;
-                let found = Self::ALL.iter().find(|known| known.word() == word);
-                found.copied().ok_or_else(|| $crate::store::record::unreadable(word))
-            }
-        }
-    };
-}
-pub(crate) use words;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::*;
-use crate::schedule::Cause;
+use crate::model::Cause;
 
 async fn pair(location: &Path) -> [Store; 2] {
     let open = || Store::open(Some(location), Clock::machine(), "UTC".into());

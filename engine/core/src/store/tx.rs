@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use super::database::{Change, Connection};
 use super::{Cell, Record, Row, Site};
 use crate::Result;
-use crate::time::Time;
+use crate::base::time::Time;
 
 /// The most rows that one transaction of a drain or a turn takes on.
 pub const BATCH: usize = 1000;
 /// A batch also ends once it holds this much text.
-pub(super) const BATCH_BYTES: usize = 16 * 1024 * 1024;
+pub const BATCH_BYTES: usize = 16 * 1024 * 1024;
 
 pub struct Tx<'a> {
     pub(super) connection: &'a mut dyn Connection,
@@ -20,6 +20,23 @@ pub struct Tx<'a> {
     pub now: Time,
     /// Hides the workflows and instances of every other tenant.
     pub tenant: Option<String>,
+}
+
+pub struct Readable<R> {
+    pub rows: Vec<R>,
+    pub unreadable: Vec<UnreadableRow>,
+}
+
+pub struct UnreadableRow {
+    pub key: Vec<Cell>,
+    pub reason: String,
+}
+
+impl UnreadableRow {
+    /// Of a row whose key is a number.
+    pub fn id(&self) -> Option<i64> {
+        if let [Cell::Int(id)] = self.key[..] { Some(id) } else { None }
+    }
 }
 
 /// A caller of no tenant sees everything, and every caller sees what is of no tenant.
@@ -61,6 +78,28 @@ impl Tx<'_> {
         self.query_up_to(BATCH_BYTES, &selection::<R>(clause), parameters)
     }
 
+    /// As [`select_some`](Self::select_some), but a row that cannot be read fails no other.
+    pub(super) fn select_readable<R: Record>(&mut self, clause: &str, parameters: &[Cell]) -> Result<Readable<R>> {
+        self.select_readable_up_to(BATCH_BYTES, clause, parameters)
+    }
+
+    pub(super) fn select_readable_up_to<R: Record>(
+        &mut self,
+        most_bytes: usize,
+        clause: &str,
+        parameters: &[Cell],
+    ) -> Result<Readable<R>> {
+        let mut found = Readable { rows: Vec::new(), unreadable: Vec::new() };
+        for cells in self.query_up_to::<Vec<Cell>>(most_bytes, &selection::<R>(clause), parameters)? {
+            let key = cells[..R::TABLE.key].to_vec();
+            match R::from_cells(cells) {
+                Ok(row) => found.rows.push(row),
+                Err(error) => found.unreadable.push(UnreadableRow { key, reason: error.to_string() }),
+            }
+        }
+        Ok(found)
+    }
+
     pub(super) fn execute(&mut self, sql: &str, parameters: &[Cell]) -> Result<u64> {
         let changed = self.connection.execute(sql, parameters)?;
         self.has_written |= changed > 0;
@@ -91,6 +130,12 @@ impl Tx<'_> {
         self.has_written = true;
         self.connection.change(change, &R::TABLE, &mut rows.iter().map(R::cells))
     }
+}
+
+/// A column as a condition that no index serves. Without statistics, a database may pick the index that such a
+/// condition allows over the one that the query is written for.
+pub(super) fn unindexed(column: &str) -> String {
+    format!("{column} || ''")
 }
 
 fn selection<R: Record>(clause: &str) -> String {

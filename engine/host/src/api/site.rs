@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use downbeat_core::KeyRequest;
 use downbeat_core::access::{Right, Role};
-use downbeat_core::view::{Drained, Health, KeyView, NewKey, Paused, PluginView};
+use downbeat_core::view::{Drained, Health, KeyView, NewKey, Paused, PluginView, ServerView};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -24,6 +24,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(drain))
         .routes(routes!(status))
+        .routes(routes!(servers))
         .routes(routes!(plugins))
         .routes(routes!(config))
         .routes(routes!(configure))
@@ -56,6 +57,15 @@ async fn drain(Caller(engine): Caller) -> Answer<Drained> {
 )]
 async fn status(Caller(engine): Caller) -> Answer<Health> {
     Ok(Json(engine.health().await?))
+}
+
+/// List the live `downbeat run` processes of the site
+#[utoipa::path(
+    get, path = "/servers",
+    responses((status = 200, description = "The servers, by name", body = Vec<ServerView>))
+)]
+async fn servers(Caller(engine): Caller) -> Answer<Vec<ServerView>> {
+    Ok(Json(engine.servers().await?))
 }
 
 /// List this server's start types, and where each came from
@@ -163,7 +173,7 @@ async fn revoke_key(Caller(engine): Caller, Path(key): Path<String>) -> Answer<K
 #[utoipa::path(get, path = "/schema", responses((status = 200, description = "The JSON Schema", body = Object)))]
 async fn schema(Caller(engine): Caller) -> Answer<Value> {
     engine.caller().require(Right::Read)?;
-    Ok(Json(downbeat_core::workflow::schema(engine.registry())))
+    Ok(Json(downbeat_core::check::schema(engine.registry())))
 }
 
 /// Get this document
@@ -179,13 +189,13 @@ async fn openapi(
     Ok(Json(document))
 }
 
-/// Say whether the store answers and the drain works
+/// Say whether the store answers, and the drain and the queue move
 #[utoipa::path(
     get, path = "/healthz", security(()),
     responses((status = 200, description = "All is well", body = String))
 )]
 async fn healthz(State(app): State<App>) -> Result<&'static str, Problem> {
-    let pulse = app.engine.pulse(app.drains).await;
+    let pulse = app.engine.pulse().await;
     pulse.map(|()| "ok\n").map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))
 }
 

@@ -287,5 +287,5 @@ struct Span {
 async fn backfill(Caller(engine): Caller, Path(id): Path<String>, Body(span): Body<Span>) -> Answer<Backfill> {
     let Span { from, to, dry_run, at_once, force } = span;
     let plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once: at_once.unwrap_or(1), force }).await?;
-    Ok(Json(if dry_run { plan.view() } else { engine.backfill(plan).await? }))
+    Ok(Json(if dry_run { Backfill::from(&plan) } else { engine.backfill(plan).await? }))
 }

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use downbeat_core::time::Clock;
-use downbeat_core::{Engine, Error};
+use downbeat_core::base::time::Clock;
+use downbeat_core::{Engine, Error, RunOn};
 use tracing::Level;
 
 use crate::process::stderr::{self, print_error, print_report};
@@ -23,7 +23,7 @@ use output::Output;
 enum Failure {
     Engine(Error),
     System(std::io::Error),
-    /// Its answer has already message why.
+    /// Its answer has already said why.
     Reported,
 }
 
@@ -87,11 +87,19 @@ async fn perform(options: Options, command: Command, clock: Clock) -> CommandRes
         }
     }
     let store = if command.needs_store() { Some(&*options.store) } else { None };
-    let engine = Engine::open(store, registry, clock).await?;
+    let mut engine = Engine::open(store, registry, clock).await?;
+    if let Some(run_on) = command.run_on() {
+        if matches!(command, Command::Drain { .. }) && run_on != RunOn::Server {
+            engine.create().await?;
+        }
+        engine = engine.join_as_command(run_on).await?;
+    }
     let output = Output { as_json: options.json, is_quiet: options.quiet };
     let session = Session { engine, output, store: options.store };
     let workflow = command.workflow().map(String::from);
-    match session.perform(command).await {
+    let result = session.perform(command).await;
+    session.engine.leave().await;
+    match result {
         Err(Failure::Engine(Error::Missing(message))) => {
             Err(Error::Missing(session.explain_missing(message, workflow).await).into())
         }

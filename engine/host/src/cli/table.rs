@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use downbeat_core::source::one_line;
+use downbeat_core::base::one_line;
 use unicode_width::UnicodeWidthStr;
 
 use super::output::{BOLD, style_of};

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use downbeat_core::source::one_line;
-use downbeat_core::workflow::yaml_text;
+use downbeat_core::base::one_line;
+use downbeat_core::check::yaml_text;
 
 use super::Entry;
 

@@ -9,7 +9,7 @@ mod watcher;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downbeat_core::{Engine, Error, Result, Shutdown, WorkflowQuery};
+use downbeat_core::{Engine, Error, Result, ServerOptions, Shutdown, WorkflowQuery};
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -27,19 +27,25 @@ pub struct Daemon {
     pub engine: Engine,
     pub shutdown: Shutdown,
     pub log_format: log::Format,
-    /// Otherwise it drains only when asked.
-    pub drains: bool,
+    pub options: ServerOptions,
 }
 
 impl Daemon {
-    pub async fn run(&self, paths: &[PathBuf], listen: Option<&str>) -> Result<()> {
-        let Self { engine, shutdown, .. } = self;
+    pub async fn run(mut self, paths: &[PathBuf], listen: Option<&str>) -> Result<()> {
         if let Some(missing) = paths.iter().find(|path| !path.exists()) {
             return Err(Error::Missing(format!("{} is not there", missing.display())));
         }
         let listener = listen.map(http::bind).transpose()?;
-        engine.create().await?;
-        let files = FileSync::start(paths, engine.clone(), self.log_format).await?;
+        self.engine.create().await?;
+        let files = FileSync::start(paths, self.engine.clone(), self.log_format).await?;
+        self.engine = self.engine.join_as_server(self.options.clone()).await?;
+        let served = self.serve(paths, files, listener).await;
+        self.engine.leave().await;
+        served.inspect(|()| tracing::info!("stopped"))
+    }
+
+    async fn serve(&self, paths: &[PathBuf], files: FileSync, listener: Option<TcpListener>) -> Result<()> {
+        let Self { engine, shutdown, .. } = self;
         self.log_start(paths).await?;
         let serving = match listener {
             Some(listener) => Some(self.start_server(listener, files.roots()).await?),
@@ -57,23 +63,21 @@ impl Daemon {
         let work =
             async { tokio::join!(running, self.keep_draining(), pruning, watching, OptionFuture::from(serving)) };
         tokio::select! {
-            (ran, ..) = work => ran?,
+            (ran, ..) = work => ran,
             never = systemd::report(shutdown) => match never {},
         }
-        tracing::info!("stopped");
-        Ok(())
     }
 
     async fn start_server(&self, listener: TcpListener, watched: Arc<[PathBuf]>) -> Result<JoinHandle<()>> {
         let authenticator = Arc::new(Authenticator::new(self.engine.clone()));
         http::announce(&listener, &authenticator).await?;
-        let app = App { engine: self.engine.clone(), authenticator, watched, drains: self.drains };
+        let app = App { engine: self.engine.clone(), authenticator, watched };
         let routes = api::routes().merge(web::routes()).with_state(app);
         Ok(tokio::spawn(http::serve(listener, routes, api::error_response, self.shutdown.clone())))
     }
 
     async fn keep_draining(&self) {
-        if !self.drains {
+        if !self.options.drains {
             return;
         }
         let engine = self.engine.clone();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use downbeat_core::registry::Registry;
+use downbeat_core::extend::Registry;
 use downbeat_core::source::absolute;
 use downbeat_core::{Engine, Listing, Synced};
 use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use downbeat_core::source::digest;
+use downbeat_core::base::digest;
 use downbeat_core::{Engine, Error, Result, secret};
 
 use super::{Peer, public_message, status_of};

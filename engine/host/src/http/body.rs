@@ -2,11 +2,12 @@
 
 use axum::body::{Body, BodyDataStream};
 use axum::http::{HeaderMap, StatusCode, header};
-use downbeat_core::{Error, limits};
+use downbeat_core::Error;
+use downbeat_core::base::limits;
 use futures_util::StreamExt;
 
 /// Room for the largest workflow file or data, which a form or JSON can escape to three times its size.
-pub const MAX_BYTES: usize = 3584 * 1024;
+pub const MAX_BYTES: usize = 4 * 1024 * 1024;
 /// Many clients read no answer until they have sent everything. So this much of a refused body is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 64 * 1024 * 1024;
 /// For the members that stand beside `data` in a request.

@@ -9,7 +9,7 @@ pub fn status_of(error: &Error) -> StatusCode {
         Error::Files(_) | Error::Invalid(_) => StatusCode::BAD_REQUEST,
         Error::Forbidden(_) => StatusCode::FORBIDDEN,
         Error::Missing(_) => StatusCode::NOT_FOUND,
-        Error::Conflict(_) => StatusCode::CONFLICT,
+        Error::Conflict(_) | Error::Unreadable(_) => StatusCode::CONFLICT,
         Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
     }
 }

@@ -23,8 +23,6 @@ pub struct App {
     pub engine: Engine,
     pub authenticator: Arc<Authenticator>,
     pub watched: Arc<[PathBuf]>,
-    /// Otherwise this process drains only when asked.
-    pub drains: bool,
 }
 
 /// Where a request comes from.

@@ -3,8 +3,8 @@
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use downbeat_core::source::one_line;
-use downbeat_core::time::Clock;
+use downbeat_core::base::one_line;
+use downbeat_core::base::time::Clock;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;

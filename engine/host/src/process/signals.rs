@@ -3,7 +3,7 @@
 use std::io;
 
 use downbeat_core::Shutdown;
-use downbeat_core::time::Millis;
+use downbeat_core::base::time::Millis;
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind, signal};
 

@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
-use downbeat_core::source::{Report, one_line};
+use downbeat_core::base::one_line;
+use downbeat_core::source::Report;
 
 use super::log_queue::LogQueue;
 

@@ -2,8 +2,8 @@
 
 use axum::extract::{Path, Query, State};
 use downbeat_core::access::Right;
+use downbeat_core::check::{StartNode, yaml_text};
 use downbeat_core::source::{Report, Severity, Source};
-use downbeat_core::workflow::{StartNode, yaml_text};
 use downbeat_core::{Engine, Error, Result, SaveRequest};
 use serde_json::{Value, json};
 

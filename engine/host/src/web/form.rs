@@ -1,7 +1,8 @@
 //! The start settings as a form, made from what the start type declares, and the form back into settings.
 
-use downbeat_core::registry::Registry;
-use downbeat_core::workflow::{Data, Declared, EVENT_START, Kind, PLAIN_START, StartNode, start_fields};
+use downbeat_core::check::{StartNode, start_fields};
+use downbeat_core::extend::{Declared, Kind, Registry};
+use downbeat_core::model::{Data, EVENT_START, PLAIN_START};
 use downbeat_core::{Error, Result};
 use serde_json::{Value, json};
 

@@ -1,9 +1,9 @@
 //! Starting an instance, the list of them, and one with its steps.
 
 use axum::extract::{Path, Query, State};
-use downbeat_core::time::Time;
+use downbeat_core::base::time::Time;
+use downbeat_core::model::Data;
 use downbeat_core::view::{AttemptView, InstanceDetail};
-use downbeat_core::workflow::Data;
 use downbeat_core::{Error, InstanceQuery, Result, StartRequest, secret};
 use serde_json::{Value, json};
 

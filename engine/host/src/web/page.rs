@@ -7,7 +7,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use downbeat_core::Error;
 use downbeat_core::access::Right;
-use downbeat_core::source::digest;
+use downbeat_core::base::digest;
 use minijinja::Environment;
 use minijinja::value::{Serde, Value as TemplateValue};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum_extra::extract::CookieJar;
 use downbeat_core::Engine;
-use downbeat_core::source::digest;
+use downbeat_core::base::digest;
 use serde_json::json;
 
 use super::fields::Fields;

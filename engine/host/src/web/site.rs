@@ -8,7 +8,7 @@ use super::session::{Posted, Visitor};
 pub async fn status(visitor: Visitor) -> Page {
     let health = visitor.engine.health().await?;
     let settings = visitor.engine.settings().await?.entries();
-    let values = json!({"health": health, "settings": settings, "plugins": visitor.engine.plugins(), "version": env!("CARGO_PKG_VERSION")});
+    let values = json!({"health": health, "settings": settings, "servers": visitor.engine.servers().await?, "plugins": visitor.engine.plugins(), "version": env!("CARGO_PKG_VERSION")});
     visitor.page("status", values).await
 }
 

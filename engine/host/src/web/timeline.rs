@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::extract::Query;
-use downbeat_core::time::{Millis, Time};
+use downbeat_core::base::time::{Millis, Time};
 use downbeat_core::view::{Lane, Mark, Status};
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! Times and durations, as the pages write them.
 
 use chrono::DateTime;
-use downbeat_core::time::{Millis, Slot, Time};
-use downbeat_core::zones::Zone;
+use downbeat_core::base::time::{Millis, Slot, Time};
+use downbeat_core::base::zones::Zone;
 
 pub fn parse(text: &str) -> Option<Slot> {
     let time = DateTime::parse_from_rfc3339(text).ok()?;

@@ -1,7 +1,7 @@
 //! The list of workflows, and one workflow's past and future.
 
 use axum::extract::{Path, Query, State};
-use downbeat_core::view::WorkflowView;
+use downbeat_core::view::{Backfill, WorkflowView};
 use downbeat_core::{BackfillRequest, Error, InstanceQuery, LedgerQuery, NextRequest, Result, WorkflowQuery};
 use serde_json::{Value, json};
 
@@ -135,7 +135,7 @@ pub async fn backfill(State(app): State<App>, Path(id): Path<String>, Posted(vis
             force: form.has("force"),
         };
         let plan = engine.plan_backfill(&id, request).await?;
-        if form.has("go") { engine.backfill(plan).await } else { Ok(plan.view()) }
+        if form.has("go") { engine.backfill(plan).await } else { Ok(Backfill::from(&plan)) }
     };
     match done.await {
         Ok(_) if form.has("go") => redirect(&format!("/instances?workflow={}", encoded(&id))),

@@ -1,7 +1,7 @@
 //! Reads a command's `config`, and refuses one that would let data choose what runs.
 
+use downbeat_core::extend::step::{StepCheck, Uses};
 use downbeat_core::source::{Fields, Setting, Severity, Span};
-use downbeat_core::step::{StepCheck, Uses};
 
 use super::code::{self, Word};
 use super::{Config, INSTANCE_VARIABLE, KEY_VARIABLE, SLOT_VARIABLE};

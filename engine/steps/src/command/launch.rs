@@ -7,8 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use downbeat_core::source::one_line;
-use downbeat_core::step::{Secrets, StepCall, StepError};
+use downbeat_core::base::one_line;
+use downbeat_core::extend::step::{Secrets, StepCall, StepError};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit, setsid};
 use tokio::process::{Child, Command};

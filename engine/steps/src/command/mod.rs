@@ -14,9 +14,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use async_trait::async_trait;
-use downbeat_core::source::{Setting, one_line};
-use downbeat_core::step::{StepCall, StepCheck, StepError, StepType, Success};
-use downbeat_core::workflow::{mapping_schema, text_schema};
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::one_line;
+use downbeat_core::check::{mapping_schema, text_schema};
+use downbeat_core::extend::step::{StepCall, StepCheck, StepError, StepType, Success};
+use downbeat_core::source::Setting;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -69,7 +71,11 @@ impl StepType for Command {
         Some(Success { field: "exit_code", codes: 0..=0, rule: "an exit code other than 0 fails the step", help })
     }
 
-    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+    fn value_has_output(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, call: StepCall) -> Result<JsonText, StepError> {
         let config = Config::deserialize(&call.config)
             .map_err(|error| StepError::lasting(format!("the stored command cannot be read: {error}")))?;
         let input = config.stdin.as_deref().map(|text| call.scope.render(text)).transpose()?;
@@ -83,16 +89,17 @@ impl StepType for Command {
         running.release();
         pipes.close().await;
 
-        let (status, printed) = (status?, call.output.finish());
-        let stderr = printed.stderr.to_string();
+        let status = status?;
         // A shell reports a signal in the same way.
         let code = status.code().or(status.signal().map(|signal| 128 + signal));
-        let value = json!({"exit_code": code, "stdout": printed.stdout.to_string(), "stderr": stderr});
+        let value = JsonText::from(json!({"exit_code": code}));
         match (status.success(), running.was_stopped) {
             (true, false) => Ok(value),
             // It answered TERM politely, but its work was cut short all the same.
             (true, true) => Err(StepError::new("was stopped").with_value(value)),
-            (false, _) => Err(StepError::new(failure(status, &stderr)).with_value(value)),
+            (false, _) => {
+                Err(StepError::new(failure(status, &call.output.finish().stderr.to_string())).with_value(value))
+            }
         }
     }
 

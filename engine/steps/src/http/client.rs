@@ -3,9 +3,9 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use downbeat_core::limits;
-use downbeat_core::step::{StepError, Warnings};
-use downbeat_core::time::Millis;
+use downbeat_core::base::limits;
+use downbeat_core::base::time::Millis;
+use downbeat_core::extend::step::{StepError, Warnings};
 use encoding_rs::Encoding;
 use reqwest::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
@@ -187,7 +187,7 @@ async fn build() -> Result<reqwest::Client, StepError> {
         let builder = reqwest::Client::builder()
             .user_agent(concat!("downbeat/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
-            .tls_backend_preconfigured(downbeat_core::tls::for_https()?);
+            .tls_backend_preconfigured(downbeat_core::base::tls::for_https()?);
         builder.build().map_err(|error| explain(error, None))
     };
     // Reading the system's roots takes a while.

@@ -9,11 +9,12 @@ mod url;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use downbeat_core::settings::SiteSettings;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::time::Millis;
+use downbeat_core::check::{mapping_schema, text_schema};
+use downbeat_core::extend::step::{Scope, StepCall, StepCheck, StepError, StepType, Success};
+use downbeat_core::model::settings::SiteSettings;
 use downbeat_core::source::Setting;
-use downbeat_core::step::{Scope, StepCall, StepCheck, StepError, StepType, Success};
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -92,7 +93,7 @@ impl StepType for HttpStep {
         Some(Success { field: "status", codes: 200..=299, rule: "a status outside 2xx fails the step", help })
     }
 
-    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+    async fn run(&self, call: StepCall) -> Result<JsonText, StepError> {
         let config = Config::deserialize(&call.config)
             .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
         let request = config.request(&call.scope)?;
@@ -100,7 +101,8 @@ impl StepType for HttpStep {
         let sender = Sender::new(&self.client, &call);
         let sent = call.stop.run_until_cancelled(sender.send(request, None)).await;
         let answer = sent.ok_or_else(|| StepError::new(format!("{label} was stopped")))??;
-        let value = json!({"status": answer.status.as_u16(), "headers": answer.headers(), "body": body(&answer)});
+        let head = JsonText::from(json!({"status": answer.status.as_u16(), "headers": answer.headers()}));
+        let value = head.with_members([("body", body(&answer))]);
         if answer.status.is_success() {
             Ok(value)
         } else {
@@ -138,9 +140,12 @@ fn template(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Option<String> {
 }
 
 /// An answer that claims to be JSON and is not, such as a gateway's error page, stays text.
-fn body(answer: &Answer) -> Value {
+fn body(answer: &Answer) -> JsonText {
     let text = decode(&answer.body, answer.content_type());
     let kind = answer.content_type().split(';').next().unwrap_or_default().trim().to_lowercase();
     let is_json = kind.ends_with("/json") || kind.ends_with("+json");
-    is_json.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or_else(|| text.into())
+    if is_json && let Ok(json) = JsonText::parse(&text) {
+        return json;
+    }
+    Value::from(text).into()
 }

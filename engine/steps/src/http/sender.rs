@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use downbeat_core::step::{StepCall, StepError, Warnings};
+use downbeat_core::extend::step::{StepCall, StepError, Warnings};
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 use super::client::{Answer, Client, Request};

@@ -1,7 +1,7 @@
 //! A URL, and the template that gives one.
 
+use downbeat_core::extend::step::{Scope, StepCheck, StepError};
 use downbeat_core::source::{Findings, Span};
-use downbeat_core::step::{Scope, StepCheck, StepError};
 use reqwest::Url;
 
 const FORM: &str = "it must begin with `http://` or `https://` and a host";

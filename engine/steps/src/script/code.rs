@@ -50,6 +50,21 @@ impl Code {
         format!("{OPENING}{}\n}});", self.code)
     }
 
+    /// Those that it spells as `secrets.NAME` or `secrets["NAME"]`.
+    pub fn secrets_named(&self) -> Vec<String> {
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let mut names = Vec::new();
+        for (place, word) in self.code.match_indices("secrets") {
+            let (before, after) = (&self.code[..place], &self.code[place + word.len()..]);
+            let member = [".", "?.", "[\"", "['"].iter().find_map(|opening| after.strip_prefix(opening));
+            let name = member.and_then(|member| member.split(|c| !is_in_name(c)).next()).unwrap_or_default();
+            if !name.is_empty() && !before.ends_with(|c| is_in_name(c) || matches!(c, '.' | '/')) {
+                names.push(name.into());
+            }
+        }
+        names
+    }
+
     /// Names a line of the script as the user knows it.
     pub fn place(&self, file: &Path, line: Option<usize>) -> String {
         let file = file.file_name().unwrap_or_default().display();

@@ -13,11 +13,12 @@ mod worker;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use downbeat_core::settings::SiteSettings;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::time::Millis;
+use downbeat_core::check::{mapping_schema, text_schema};
+use downbeat_core::extend::step::{StepCall, StepCheck, StepError, StepType};
+use downbeat_core::model::settings::SiteSettings;
 use downbeat_core::source::Setting;
-use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::{mapping_schema, text_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -55,7 +56,15 @@ impl StepType for ScriptStep {
         mapping_schema(json!({"code": text_schema("JavaScript: the body of an async function")}), &["code"])
     }
 
-    async fn run(&self, call: StepCall) -> Result<Value, StepError> {
+    fn fetches_values(&self) -> bool {
+        true
+    }
+
+    fn secrets_named(&self, config: &Value) -> Vec<String> {
+        Code::deserialize(config).map(|code| code.secrets_named()).unwrap_or_default()
+    }
+
+    async fn run(&self, call: StepCall) -> Result<JsonText, StepError> {
         let code = Code::deserialize(&call.config)
             .map_err(|error| StepError::lasting(format!("the stored step cannot be read: {error}; apply it again")))?;
         let sender = Arc::new(Sender::new(&self.client, &call));

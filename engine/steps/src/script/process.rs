@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
-use downbeat_core::limits;
+use downbeat_core::base::limits;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -52,6 +52,11 @@ impl Worker {
     pub async fn send(&mut self, head: &impl Serialize, body: &[u8]) -> Result<(), Broken> {
         let head = serde_json::to_vec(head).map_err(Broken::Unreadable)?;
         self.socket.write_all(&wire::encode(&head, body)).await.map_err(|_| Broken::Gone)
+    }
+
+    /// A worker that does not take it is gone, which the next [`receive`](Self::receive) tells.
+    pub async fn send_step_value(&mut self, json: &str) {
+        let _ = self.socket.write_all(&wire::encode(&[], json.as_bytes())).await;
     }
 
     /// The next message and its body. Nothing is lost if the future is dropped.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
 
-use downbeat_core::limits;
-use downbeat_core::source::one_line;
-use downbeat_core::step::{StepCall, StepError, Stream};
-use downbeat_core::time::Millis;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::time::Millis;
+use downbeat_core::base::{limits, one_line};
+use downbeat_core::extend::step::{StepCall, StepError, Stream};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::task::JoinSet;
@@ -26,7 +26,7 @@ const HELD_BYTES: usize = 64 << 20;
 const REQUEST_BYTES: usize = 4096;
 const MESSAGE_BYTES: usize = 2000;
 
-type Outcome = Result<Value, StepError>;
+type Outcome = Result<JsonText, StepError>;
 
 pub async fn run(code: &Code, call: &StepCall, pool: &Arc<Pool>, client: &Arc<Sender>) -> Outcome {
     let mut turn = pool.turn().await;
@@ -62,15 +62,13 @@ async fn begin(code: &Code, call: &StepCall, pool: &Pool) -> Result<Worker, Step
 
 fn input(call: &StepCall) -> Value {
     let scope = &call.scope;
-    // As text, so that a script pays only for the steps that it reads.
-    let steps: Map<_, _> = scope.steps.iter().map(|(id, value)| (id.clone(), value.to_string().into())).collect();
     let secrets: Map<_, _> = scope.secrets.iter().map(|(name, value)| (name.into(), value.into())).collect();
     json!({
         "payload": scope.payload(),
         "variables": scope.variables,
         "slot": scope.slot_or_start().to_string(),
-        "previous": scope.previous,
-        "steps": steps,
+        "previous": scope.previous.json.as_str(),
+        "steps": call.earlier_steps,
         "secrets": secrets,
         "attempt": {"number": call.number, "maxAttempts": call.max_attempts, "idempotencyKey": call.idempotency_key},
     })
@@ -134,7 +132,13 @@ async fn serve(
                 let result = call.attempt.state(request).await;
                 reply(worker, id, result.map(|value| (value, Vec::new()))).await;
             }
-            Message::Returned => return Ok(serde_json::from_slice(&body).map_err(|_| too_deep(code, call))),
+            Message::StepValue { step } => match call.attempt.step_value(&step).await {
+                Ok(value) => worker.send_step_value(value.as_ref().map_or("null", JsonText::as_str)).await,
+                Err(error) => return Ok(Err(StepError::new(format!("could not read the step `{step}`: {error}")))),
+            },
+            Message::Returned => {
+                return Ok(JsonText::parse(&String::from_utf8_lossy(&body)).map_err(|_| too_deep(code, call)));
+            }
             Message::Failed { message, line, thrown } => {
                 // Masked first, since a secret that is cut or escaped is no longer found.
                 let message = call.scope.secrets.mask(&message);

@@ -2,7 +2,7 @@
 //!
 //! A frame is two little-endian 32-bit lengths, a JSON head and a body of bytes. The prelude reads and writes heads too.
 
-use downbeat_core::step::StateRequest;
+use downbeat_core::extend::step::StateRequest;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -60,6 +60,10 @@ pub enum Message {
     State {
         id: u64,
         request: StateRequest,
+    },
+    /// It waits for an earlier step's value, which comes as the body of a frame with no head.
+    StepValue {
+        step: String,
     },
     /// The body is the value, as JSON.
     Returned,

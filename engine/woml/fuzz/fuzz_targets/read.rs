@@ -9,9 +9,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use downbeat_core::registry::Registry;
+use downbeat_core::extend::{Registry, Format};
 use downbeat_core::source::{Findings, Report, Source};
-use downbeat_core::workflow::Format;
 use downbeat_woml::Woml;
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(Vec::new()));

@@ -2,21 +2,22 @@
 
 use std::collections::HashSet;
 
+use downbeat_core::extend::DraftAction;
+use downbeat_core::model::{NodeOptions, Visibility};
 use downbeat_core::source::Spanned;
-use downbeat_core::workflow::{DraftAction, NodeOptions, Role};
 
 use super::{Exit, Lowering};
 use crate::formula::{Formula, Reference};
 use crate::markup::Element;
 
 impl Lowering<'_> {
-    pub(super) fn choice(&mut self, choice: &Element<'_>, entry: Exit, role: Role) -> Exit {
+    pub(super) fn choice(&mut self, choice: &Element<'_>, entry: Exit, role: Visibility) -> Exit {
         let id = self.names.declare(choice, self.findings);
         let label = self.label(choice);
         self.check_shape(choice);
         let formula = if choice.name == "switch" { self.switch(choice) } else { Some(self.choose(choice)) };
         let selector = Spanned::<String>::new(format!("{}-select", id.value), choice.span);
-        let options = NodeOptions { label: label.clone(), role: Role::Hidden, ..NodeOptions::default() };
+        let options = NodeOptions { label: label.clone(), role: Visibility::Hidden, ..NodeOptions::default() };
         let picked = self.add(selector.clone(), action(choice.name, formula), options, [entry]);
 
         let (mut exits, mut values) = (Vec::new(), Vec::new());
@@ -30,7 +31,7 @@ impl Lowering<'_> {
             }
             let before = self.names.mark();
             // An arm is off the main route: its values reach the workflow's result only through `<result>`.
-            let exit = self.sequence(items, picked.if_it_gave(place, arm.span), Role::Side);
+            let exit = self.sequence(items, picked.if_it_gave(place, arm.span), Visibility::Side);
             exits.extend(exit.when.is_none().then_some(exit));
             values.extend(self.result(choice, arm, result));
             self.names.forget_since(before);

@@ -4,9 +4,10 @@ mod choice;
 mod names;
 mod retry;
 
-use downbeat_core::limits;
+use downbeat_core::base::limits;
+use downbeat_core::extend::{Draft, DraftAction, DraftFlow, DraftNode};
+use downbeat_core::model::{Condition, Group, NodeOptions, OnError, Visibility};
 use downbeat_core::source::{Findings, Span, Spanned, Tree};
-use downbeat_core::workflow::{Condition, Draft, DraftAction, DraftFlow, DraftNode, Group, NodeOptions, OnError, Role};
 
 use crate::markup::Element;
 use names::Names;
@@ -25,7 +26,7 @@ struct Lowering<'l> {
 }
 
 pub fn read(steps: &Element<'_>, draft: &mut Draft, findings: &mut Findings) {
-    Lowering { draft, findings, names: Names::new(steps) }.sequence(&steps.children, Exit::default(), Role::Main);
+    Lowering { draft, findings, names: Names::new(steps) }.sequence(&steps.children, Exit::default(), Visibility::Main);
     let gives_value = |item: &Element<'_>| item.name != "parallel" && (item.name == "step" || item.get("id").is_some());
     let Some(last) = steps.children.last() else {
         return steps.lacks("step", "add `<step id=\"…\"><script>…</script></step>`", findings);
@@ -37,7 +38,7 @@ pub fn read(steps: &Element<'_>, draft: &mut Draft, findings: &mut Findings) {
 }
 
 impl Lowering<'_> {
-    fn sequence(&mut self, items: &[Element<'_>], mut exit: Exit, role: Role) -> Exit {
+    fn sequence(&mut self, items: &[Element<'_>], mut exit: Exit, role: Visibility) -> Exit {
         for item in items {
             // The core refuses so many, and going on would only take long.
             if self.draft.nodes.len() > limits::NODES {
@@ -58,7 +59,7 @@ impl Lowering<'_> {
         exit
     }
 
-    fn step(&mut self, step: &Element<'_>, entry: Exit, role: Role, group: Option<usize>) -> Exit {
+    fn step(&mut self, step: &Element<'_>, entry: Exit, role: Visibility, group: Option<usize>) -> Exit {
         let id = self.names.declare(step, self.findings);
         self.names.give_value(step);
         let script = step.only("script", self.findings);
@@ -86,13 +87,14 @@ impl Lowering<'_> {
         }
         let group = Some(self.draft.groups.len());
         self.draft.groups.push(Group { concurrency, on_error: on_error.unwrap_or(OnError::FailFast) });
-        let exits = parallel.children.iter().map(|step| self.step(step, entry.clone(), Role::Side, group)).collect();
+        let exits =
+            parallel.children.iter().map(|step| self.step(step, entry.clone(), Visibility::Side, group)).collect();
         self.join(id, label, exits)
     }
 
     fn join(&mut self, id: Spanned<String>, label: Option<String>, entries: Vec<Exit>) -> Exit {
         let action = DraftAction::Typed { kind: Spanned::new("passthrough", id.span), config: Tree::default() };
-        self.add(id, action, NodeOptions { label, role: Role::Hidden, ..NodeOptions::default() }, entries)
+        self.add(id, action, NodeOptions { label, role: Visibility::Hidden, ..NodeOptions::default() }, entries)
     }
 
     fn add(

@@ -1,8 +1,8 @@
 //! A step's four `retry` attributes.
 
+use downbeat_core::base::time::Millis;
+use downbeat_core::model::{Backoff, Retry};
 use downbeat_core::source::Findings;
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::{Backoff, Retry};
 
 use crate::markup::Element;
 

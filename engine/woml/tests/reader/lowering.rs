@@ -1,5 +1,5 @@
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::{Action, Backoff, Retry};
+use downbeat_core::base::time::Millis;
+use downbeat_core::model::{Action, Backoff, Retry};
 
 use crate::{check, file, with_steps};
 

@@ -7,11 +7,12 @@ mod properties;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use downbeat_core::registry::Registry;
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::time::Time;
+use downbeat_core::check::Checked;
+use downbeat_core::extend::Registry;
+use downbeat_core::extend::step::{StepCall, StepCheck, StepError, StepType};
 use downbeat_core::source::{Report, Setting, Source};
-use downbeat_core::step::{StepCall, StepCheck, StepError, StepType};
-use downbeat_core::time::Time;
-use downbeat_core::workflow::{self, Checked};
 use downbeat_woml::Woml;
 use serde_json::{Value, json};
 
@@ -33,7 +34,7 @@ impl StepType for Script {
         Value::Null
     }
 
-    async fn run(&self, _: StepCall) -> Result<Value, StepError> {
+    async fn run(&self, _: StepCall) -> Result<JsonText, StepError> {
         unreachable!("these tests only read")
     }
 }
@@ -45,7 +46,7 @@ fn check(text: &str) -> Result<Checked, Report> {
         registry
     });
     let source = Source::decode(Path::new("w.woml"), text.as_bytes())?;
-    workflow::check(source, &REGISTRY, &REGISTRY.zones.get("UTC").unwrap(), Time(0))
+    downbeat_core::check::check(source, &REGISTRY, &REGISTRY.zones.get("UTC").unwrap(), Time(0))
 }
 
 /// A whole file around `steps`, where `[a]` is short for a step with the id `a`.

@@ -1,4 +1,4 @@
-use downbeat_core::workflow::{Action, Role};
+use downbeat_core::model::{Action, Visibility};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -142,10 +142,10 @@ proptest! {
     fn every_nesting_keeps_its_order_and_its_main_route(items in items()) {
         let written = Writer::of(&items);
         let workflow = check(&file(&written.text)).map_err(|report| TestCaseError::fail(report.render(false)))?.workflow;
-        let with_role = |wanted: fn(Role) -> bool| workflow.nodes.iter().filter(move |node| wanted(node.options.role));
-        let main_route: Vec<_> = with_role(|role| role == Role::Main).map(|node| node.id.clone()).collect();
+        let with_role = |wanted: fn(Visibility) -> bool| workflow.nodes.iter().filter(move |node| wanted(node.options.role));
+        let main_route: Vec<_> = with_role(|role| role == Visibility::Main).map(|node| node.id.clone()).collect();
         prop_assert_eq!(main_route, written.main_route);
-        prop_assert_eq!(with_role(|role| role != Role::Hidden).count(), written.values.len());
+        prop_assert_eq!(with_role(|role| role != Visibility::Hidden).count(), written.values.len());
         for (id, earlier) in &written.values {
             let ancestors = workflow.ancestors(workflow.node(id).unwrap());
             prop_assert!(earlier.iter().all(|earlier| ancestors[workflow.node(earlier).unwrap()]), "{id}");

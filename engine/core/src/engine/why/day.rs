@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{Case, missed_verdict};
-use crate::schedule::{Cause, Slots};
+use crate::base::limits;
+use crate::base::time::{Millis, Time};
+use crate::engine::view::{Tally, Verdict};
+use crate::model::{Cause, Slots};
 use crate::store::{LedgerRow, Outcome, Tx};
-use crate::time::{Millis, Time};
-use crate::view::{Tally, Verdict};
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 
 pub struct Summary {
     /// In the order of their first slots.

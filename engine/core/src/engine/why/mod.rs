@@ -7,13 +7,17 @@ use downbeat_plugin_api::{ClockRules, OnFold, OnGap, Zone};
 
 use super::Engine;
 use super::backfill::require_own_slots;
-use crate::access::Right;
+use super::waits::Waits;
+use crate::base::limits;
+use crate::base::time::{Millis, Slot, Time, wall_time};
+use crate::engine::access::Right;
+use crate::engine::view::{Verdict, Why};
+use crate::model::progress::Status;
+use crate::model::{Cause, Slots, UNTIL_DISABLED};
 use crate::runner::Shared;
-use crate::schedule::{Cause, Schedule, Slots, UNTIL_DISABLED};
-use crate::store::{LedgerQuery, LedgerRow, Outcome, Pause, PrunedRow, Status, TriggerRow, Tx, WorkflowRow};
-use crate::time::{Millis, Slot, Time, wall_time};
-use crate::view::{Verdict, Why};
-use crate::{Error, Result, limits};
+use crate::schedule::Schedule;
+use crate::store::{LedgerQuery, LedgerRow, Outcome, Pause, PrunedRow, TriggerRow, Tx, WorkflowRow};
+use crate::{Error, Result};
 
 /// What follows the time in the sentence.
 type Answer = (Verdict, String, Option<i64>);
@@ -41,7 +45,7 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
             shared.registry.zones.require(saved.first().map_or(&site, |it| it.start.zone(&site)))?
         }
     };
-    let case = Case { row, schedules, fault, clock, now: tx.now };
+    let case = Case { shared, row, schedules, fault, clock, now: tx.now };
     let (at, wall) = case.time(tx, typed)?;
     let (verdict, rest, instance) = case.answer(tx, at)?;
     let (before, after) = (case.last(Time(at.0 - 1))?, case.next(at)?);
@@ -90,6 +94,7 @@ struct Hindrances {
 }
 
 struct Case<'a> {
+    shared: &'a Shared,
     row: WorkflowRow,
     schedules: Vec<(&'a TriggerRow, Schedule)>,
     fault: Option<String>,
@@ -236,8 +241,12 @@ impl Case<'_> {
                     Some(it) if it.status == Status::Queued && it.not_before > self.now => {
                         format!("waits out its jitter until {}", it.not_before.on(&self.clock))
                     }
-                    Some(it) if it.held => "waits for an earlier one to end".into(),
-                    Some(it) if it.ended_at.is_none() => format!("is {}", it.status),
+                    Some(it) if it.ended_at.is_none() => {
+                        match Waits::of(tx, self.shared, std::slice::from_ref(&it))?.of_instance(&it) {
+                            Some(awaited) => format!("is {}, and waits for {awaited}", it.status),
+                            None => format!("is {}", it.status),
+                        }
+                    }
                     Some(it) => {
                         let was = if it.status == Status::Cancelled { "was " } else { "" };
                         format!("{was}{}{}", it.status, it.error.map(|error| format!(": {error}")).unwrap_or_default())

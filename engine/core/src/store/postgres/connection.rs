@@ -11,10 +11,10 @@ use tokio_postgres::error::SqlState;
 use super::client::{Client, Failure, Parameter};
 use super::dialer::READ_ONLY;
 use super::{CHANNEL, Postgres, dialect, pooler};
+use crate::base::time::Time;
 use crate::store::contention::timed_out;
 use crate::store::database::{Access, Change, Connection, Database, known_format};
 use crate::store::{BATCH, Cell, Table};
-use crate::time::Time;
 use crate::{Error, Result};
 
 /// One that is released never changes.

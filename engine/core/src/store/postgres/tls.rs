@@ -9,7 +9,7 @@ use tokio_postgres::config::{SslMode, SslNegotiation};
 use tokio_postgres::tls::{MakeTlsConnect, TlsConnect};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::tls::{Check, Identity, Roots, client_config, read_certificates};
+use crate::base::tls::{Check, Identity, Roots, client_config, read_certificates};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

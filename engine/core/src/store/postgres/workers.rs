@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::source::digest;
+use crate::base::digest;
 use crate::store::Presence;
 
 /// Equal for processes that can see each other under the same numbers. Only Linux tells.

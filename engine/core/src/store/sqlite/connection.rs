@@ -11,10 +11,10 @@ use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::Sqlite;
 use super::files::{Files, ReadOnly, Stamp};
+use crate::base::time::Time;
 use crate::store::contention::{LONG_WAIT, timed_out};
 use crate::store::database::{Access, Change, Connection, Database, known_format};
 use crate::store::{Cell, Table};
-use crate::time::Time;
 use crate::{Error, Result};
 
 /// One that is released never changes.

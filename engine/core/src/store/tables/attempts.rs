@@ -1,12 +1,19 @@
-//! Each attempt of a step, and the leases of those that are running.
+//! Each attempt of a step, and the value that it gave.
 
-use serde_json::Value;
+use std::collections::HashMap;
 
+use super::InstanceRow;
 use crate::Result;
-use crate::step::Captured;
-use crate::store::record::{record, words};
+use crate::base::json::JsonText;
+use crate::base::time::Time;
+use crate::base::words::words;
+use crate::extend::step::Captured;
+use crate::store::record::record;
+use crate::store::tx::BATCH_BYTES;
 use crate::store::{Cell, Column, Json, Tx};
-use crate::time::Time;
+
+/// Results are fetched this many at a time, since each can be large.
+const RESULTS_AT_ONCE: usize = 32;
 
 words! {
     AttemptOutcome {
@@ -26,12 +33,17 @@ record! {
         node: usize,
         number: u32,
         outcome: AttemptOutcome,
+        /// The name of the server that ran it.
+        server: Option<String>,
         started_at: Time,
         ended_at: Option<Time>,
         /// Its output is no longer kept.
         pruned: bool,
         error: Option<String>,
-        value: Option<Json<Value>>,
+        value: Option<JsonText>,
+        /// The value's `stdout` and `stderr` are the attempt's output, and are stored only as that.
+        value_has_output: bool,
+        /// Format 1 stored it here. It is in the table `output` since.
         output: Option<Json<Captured>>,
     }
 }
@@ -44,34 +56,18 @@ record! {
         outcome: AttemptOutcome,
         ended_at: Time,
         error: Option<String>,
-        value: Option<Json<Value>>,
+        value: Option<JsonText>,
+        value_has_output: bool,
     }
 }
 
 record! {
-    AttemptOutput in "attempts", key 3 {
+    ValueRow in "attempts", key 3 {
         instance: i64,
         node: usize,
         number: u32,
-        output: Json<Captured>,
-    }
-}
-
-record! {
-    /// The right of one worker to say how an attempt ended.
-    LeaseRow in "leases", key 2 {
-        instance: i64,
-        node: usize,
-        number: u32,
-        workflow: String,
-        worker: String,
-        /// Moves on with each of the worker's heartbeats.
-        renewed_at: Time,
-        /// The worker must stop the attempt.
-        stopping: bool,
-        /// The worker took it over, to end what is left of the attempt.
-        recovering: bool,
-        trace: Option<Json<Value>>,
+        value: Option<JsonText>,
+        value_has_output: bool,
     }
 }
 
@@ -83,38 +79,70 @@ pub struct AttemptKey {
     pub number: u32,
 }
 
-impl LeaseRow {
-    pub fn key(&self) -> AttemptKey {
-        AttemptKey { instance: self.instance, node: self.node, number: self.number }
-    }
-}
-
 impl Tx<'_> {
+    /// With their whole values and their output.
     pub fn attempts(&mut self, instance: i64) -> Result<Vec<AttemptRow>> {
-        self.select("WHERE instance = ?1 ORDER BY node, number", &[instance.cell()])
+        let mut attempts: Vec<AttemptRow> =
+            self.select("WHERE instance = ?1 ORDER BY node, number", &[instance.cell()])?;
+        let mut outputs = self.output_of_instance(instance)?;
+        for attempt in &mut attempts {
+            let output = outputs.remove(&AttemptKey { instance, node: attempt.node, number: attempt.number });
+            if attempt.value_has_output {
+                attempt.value = attempt.value.as_ref().map(|value| with_output(value, output.as_ref()));
+            }
+            if let Some(output) = output {
+                attempt.output = Some(Json(output));
+            }
+        }
+        Ok(attempts)
     }
 
     /// What these nodes of an instance gave when they completed.
-    pub fn values(&mut self, instance: i64, nodes: &[usize]) -> Result<Vec<(usize, Json<Value>)>> {
-        let sql = "SELECT node, value FROM attempts WHERE instance = ?1 AND node IN [?2] AND outcome = 'completed'";
-        self.query(sql, &[instance.cell(), Cell::Ints(nodes.iter().map(|node| *node as i64).collect())])
+    pub fn values(&mut self, instance: i64, nodes: &[usize]) -> Result<HashMap<usize, JsonText>> {
+        let nodes = Cell::Ints(nodes.iter().map(|node| *node as i64).collect());
+        let clause = "WHERE instance = ?1 AND node IN [?2] AND outcome = 'completed'";
+        let values = self.whole_values(clause, &[instance.cell(), nodes])?;
+        Ok(values.into_iter().filter_map(|row| Some((row.node, row.value?))).collect())
     }
 
-    /// There are never more than `max_running_steps`.
-    pub fn leases(&mut self) -> Result<Vec<LeaseRow>> {
-        self.select("", &[])
+    /// Gives instances the results that are stored as their steps' values. It stops once those are large, and gives how
+    /// many instances it has dealt with.
+    pub fn fill_results(&mut self, instances: &mut [InstanceRow]) -> Result<usize> {
+        let clause = "WHERE instance IN [?1] AND outcome = 'completed'
+                      AND node + 0 = (SELECT result_node FROM instances WHERE id = attempts.instance)";
+        let mut done = 0;
+        let mut bytes = 0;
+        for group in instances.chunks_mut(RESULTS_AT_ONCE) {
+            if bytes > BATCH_BYTES {
+                break;
+            }
+            done += group.len();
+            let ids: Vec<_> = group.iter().filter(|row| row.result_node.is_some()).map(|row| row.id).collect();
+            if ids.is_empty() {
+                continue;
+            }
+            for found in self.whole_values(clause, &[Cell::Ints(ids)])? {
+                bytes += found.value.as_ref().map_or(0, |value| value.as_str().len());
+                if let Some(row) = group.iter_mut().find(|row| row.id == found.instance) {
+                    row.result = found.value;
+                }
+            }
+        }
+        Ok(done)
     }
 
-    /// The attempt's lease, if the worker still holds it.
-    pub fn lease(&mut self, key: AttemptKey, worker: &str) -> Result<Option<LeaseRow>> {
-        let parameters = [key.instance.cell(), key.node.cell(), key.number.cell(), Cell::text(worker)];
-        Ok(self.select("WHERE instance = ?1 AND node = ?2 AND number = ?3 AND worker = ?4", &parameters)?.pop())
+    pub(super) fn whole_values(&mut self, clause: &str, parameters: &[Cell]) -> Result<Vec<ValueRow>> {
+        let mut rows: Vec<ValueRow> = self.select(clause, parameters)?;
+        let key = |row: &ValueRow| AttemptKey { instance: row.instance, node: row.node, number: row.number };
+        let outputs = self.output_of_attempts(rows.iter().filter(|row| row.value_has_output).map(key).collect())?;
+        for row in rows.iter_mut().filter(|row| row.value_has_output) {
+            row.value = row.value.as_ref().map(|value| with_output(value, outputs.get(&key(row))));
+            row.value_has_output = false;
+        }
+        Ok(rows)
     }
+}
 
-    pub fn renew_leases(&mut self, worker: &str) -> Result<()> {
-        // It must change even if the clock is held or has gone back.
-        let sql = "UPDATE leases SET renewed_at = CASE WHEN renewed_at < ?2 THEN ?2 ELSE renewed_at + 1 END
-                   WHERE worker = ?1";
-        self.execute(sql, &[Cell::text(worker), self.now.cell()]).map(drop)
-    }
+fn with_output(value: &JsonText, output: Option<&Captured>) -> JsonText {
+    output.unwrap_or(&Captured::default()).add_to(value)
 }

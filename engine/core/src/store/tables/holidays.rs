@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::schedule::{Day, HolidayList};
+use crate::model::{Day, HolidayList, Start};
 use crate::store::record::record;
 use crate::store::{Cell, Json, Tx};
-use crate::workflow::Start;
 
 record! {
     HolidayRow in "holidays", key 1 {

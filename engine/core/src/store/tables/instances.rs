@@ -2,26 +2,15 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
-use crate::runner::Progress;
-use crate::store::record::{record, words};
-use crate::store::tx::Filter;
-use crate::store::{Cell, Column, Json, Tx};
-use crate::time::{Slot, Time};
-use crate::workflow::{DEFAULT_TENANT, Data};
+use crate::base::json::JsonText;
+use crate::base::time::{Slot, Time};
+use crate::base::words::words;
+use crate::model::progress::{Progress, Status};
+use crate::model::{DEFAULT_TENANT, Data};
+use crate::store::record::record;
+use crate::store::tx::{Filter, unindexed};
+use crate::store::{BATCH, Cell, Column, Json, Readable, Tx, UnreadableRow};
 use crate::{Error, Result};
-
-words! {
-    Status {
-        Queued = "queued",
-        Running = "running",
-        Waiting = "waiting",
-        Completed = "completed",
-        Failed = "failed",
-        Cancelled = "cancelled",
-    }
-}
 
 words! {
     /// What started an instance.
@@ -49,24 +38,26 @@ record! {
         origin: Origin,
         /// The instance that emitted its event, or that its alert is about.
         parent: Option<i64>,
+        /// The first of the instances that led to it.
+        root: Option<i64>,
         /// How many instances in a row led to it.
         depth: u32,
         /// An alert led to it, so it raises none.
-        hushed: bool,
-        /// It is held while another of its workflow and tenant is under way.
-        alone: bool,
+        from_alert: bool,
+        /// It does not begin while another of its workflow and tenant is under way.
+        exclusive_run: bool,
+        /// The command that runs or follows it, for as long as that has a row among the workers.
+        reserved_by: Option<String>,
         /// How many of its backfill may be under way at once. 0 if it is of none.
         backfill: u32,
-        /// The end of its jitter, or [`AT_ONCE`](super::AT_ONCE).
+        /// The end of its jitter, or [`AT_ONCE`](crate::base::time::AT_ONCE).
         not_before: Time,
         /// The same for equal tenants and start data.
         data_key: String,
         created_at: Time,
         status: Status,
-        /// It waits for its turn, under `concurrency`, `overlap` or a backfill.
-        held: bool,
-        /// It has a step that waits for a seat under `max_running_steps`.
-        blocked: bool,
+        /// Under `concurrency`, `overlap` or a backfill.
+        awaits_turn: bool,
         /// When a runner must next look at it.
         wake_at: Option<Time>,
         /// When an alert is due, if it is still unfinished.
@@ -76,24 +67,26 @@ record! {
         error: Option<String>,
         progress: Json<Progress>,
         data: Json<Data>,
-        result: Option<Json<Value>>,
+        /// The node whose value is its result. [`Tx::fill_results`] fetches that.
+        result_node: Option<usize>,
+        /// Stored here once its steps' values are pruned, and by format 1.
+        result: Option<JsonText>,
     }
 }
 
 record! {
-    /// The part of an instance that changes.
+    /// The part of an instance that changes as it runs.
     ProgressRow in "instances", key 1 {
         id: i64,
         status: Status,
-        held: bool,
-        blocked: bool,
+        awaits_turn: bool,
         wake_at: Option<Time>,
         late_at: Option<Time>,
         started_at: Option<Time>,
         ended_at: Option<Time>,
         error: Option<String>,
         progress: Json<Progress>,
-        result: Option<Json<Value>>,
+        result_node: Option<usize>,
     }
 }
 
@@ -104,26 +97,6 @@ impl InstanceRow {
 
     pub fn slot_or_start(&self) -> Slot {
         self.on_its_clock(self.slot.unwrap_or(self.created_at))
-    }
-}
-
-impl From<InstanceRow> for ProgressRow {
-    fn from(row: InstanceRow) -> Self {
-        let InstanceRow {
-            id,
-            status,
-            held,
-            blocked,
-            wake_at,
-            late_at,
-            started_at,
-            ended_at,
-            error,
-            progress,
-            result,
-            ..
-        } = row;
-        Self { id, status, held, blocked, wake_at, late_at, started_at, ended_at, error, progress, result }
     }
 }
 
@@ -149,20 +122,38 @@ impl Tx<'_> {
 
     /// All of them, unless they are large.
     pub fn some_instances(&mut self, ids: Vec<i64>) -> Result<Vec<InstanceRow>> {
-        if ids.is_empty() { Ok(Vec::new()) } else { self.select_some("WHERE id IN [?1]", &[Cell::Ints(ids)]) }
+        Ok(self.readable_instances(ids)?.rows)
     }
 
+    /// As [`some_instances`](Self::some_instances), with those that cannot be read.
+    pub fn readable_instances(&mut self, ids: Vec<i64>) -> Result<Readable<InstanceRow>> {
+        if ids.is_empty() {
+            return Ok(Readable { rows: Vec::new(), unreadable: Vec::new() });
+        }
+        self.select_readable("WHERE id IN [?1]", &[Cell::Ints(ids)])
+    }
+
+    /// Those that cannot be read are left out: `status` names them.
     pub fn instances(&mut self, query: &InstanceQuery) -> Result<Vec<InstanceRow>> {
         let filter = Filter::default().and("workflow = ?", query.workflow.clone()).and("id < ?", query.before);
         // A database uses a partial index only if the query repeats its condition.
         let (indexed, order) = match query.status {
             Some(Status::Failed | Status::Cancelled) => (Some("status IN ('failed', 'cancelled')"), "id DESC"),
             Some(Status::Completed) | None => (None, "id DESC"),
+            Some(status) if self.status_counts()?.of(status) == 0 => return Ok(Vec::new()),
+            // A backlog is among the newest instances, so a walk from the end soon meets enough of it.
+            Some(status) if self.status_counts()?.of(status) > BATCH as i64 => (None, "id DESC"),
             // Few are unfinished, so it is quicker to sort them than to walk the table in order.
             Some(_) => (Some("ended_at IS NULL"), "id + 0 DESC"),
         };
-        let mut filter = self.in_tenant(filter).and("status = ?", query.status).also(indexed);
-        self.select_some(&filter.clause(order, query.limit), &filter.parameters)
+        let status = if indexed.is_some() { "status".into() } else { unindexed("status") };
+        let mut filter = self.in_tenant(filter).and(&format!("{status} = ?"), query.status).also(indexed);
+        let clause = filter.clause(order, query.limit);
+        let found: Readable<InstanceRow> = self.select_readable(&clause, &filter.parameters)?;
+        match found.unreadable.last().and_then(UnreadableRow::id) {
+            Some(id) if found.rows.is_empty() => self.instances(&InstanceQuery { before: Some(id), ..query.clone() }),
+            _ => Ok(found.rows),
+        }
     }
 
     fn in_tenant(&self, filter: Filter) -> Filter {
@@ -187,20 +178,98 @@ impl Tx<'_> {
             .collect())
     }
 
-    /// The one that completed for the latest slot before this one's.
-    pub fn completed_for_earlier_slot(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
-        let clause = "WHERE id = (
-                          SELECT instance FROM ledger WHERE workflow = ?1 AND slot < ?2
-                          AND (SELECT status FROM instances WHERE id = ledger.instance AND tenant = ?3) = 'completed'
-                          ORDER BY slot DESC, id DESC LIMIT 1
-                      )";
-        Ok(self.select(clause, &[row.workflow.cell(), row.slot_or_start().at.cell(), row.tenant.cell()])?.pop())
+    /// Each status is left as its word, so that this works for an instance that cannot be read.
+    pub fn statuses_and_wake_times(&mut self, ids: Vec<i64>) -> Result<Vec<(i64, String, Option<Time>)>> {
+        self.query("SELECT id, status, wake_at FROM instances WHERE id IN [?1]", &[Cell::Ints(ids)])
     }
 
-    /// The latest that was made before this one and completed, leaving out those of backfills.
-    pub fn completed_before(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
-        let clause = "WHERE workflow = ?1 AND id < ?2 AND tenant || '' = ?3 AND status || '' = 'completed'
-                      AND backfill = 0 ORDER BY id DESC LIMIT 1";
-        Ok(self.select(clause, &[row.workflow.cell(), row.id.cell(), row.tenant.cell()])?.pop())
+    /// The latest of its workflow and tenant that came before this one and completed. A backfill's instances are made
+    /// out of order, so they count by their slots alone.
+    pub fn success_before(&mut self, row: &InstanceRow) -> Result<Option<InstanceRow>> {
+        let time = "COALESCE(slot, created_at)";
+        let latest = |condition: &str| {
+            format!(
+                "WHERE status = 'completed' AND workflow = ?1 AND tenant = ?2 AND {condition}
+                 ORDER BY {time} DESC, id DESC LIMIT 1"
+            )
+        };
+        let parameters = [row.workflow.cell(), row.tenant.cell(), row.slot_or_start().at.cell(), row.id.cell()];
+        if row.backfill > 0 {
+            return Ok(self.select(&latest(&format!("{time} < ?3 AND slot IS NOT NULL")), &parameters[..3])?.pop());
+        }
+        let made_earlier = latest(&format!("{time} >= ?3 AND id + 0 < ?4 AND backfill = 0"));
+        match self.select(&made_earlier, &parameters)?.pop() {
+            None => Ok(self.select(&latest(&format!("{time} < ?3")), &parameters[..3])?.pop()),
+            found => Ok(found),
+        }
+    }
+
+    /// The instances after that one which a command has reserved, or another instance has set off.
+    pub fn reserved_or_set_off_after(&mut self, id: i64, worker: &str) -> Result<Vec<Descendant>> {
+        let clause = "WHERE id > ?1 AND (parent IS NOT NULL OR reserved_by = ?2) ORDER BY id";
+        self.select(clause, &[id.cell(), Cell::text(worker)])
+    }
+
+    pub fn last_instance_id(&mut self) -> Result<i64> {
+        Ok(self.take_numbers("instance", 0)? - 1)
+    }
+
+    pub fn reserve_instance(&mut self, id: i64, worker: Option<&str>) -> Result<()> {
+        let worker = worker.map(String::from).cell();
+        self.execute("UPDATE instances SET reserved_by = ?2 WHERE id = ?1", &[id.cell(), worker]).map(drop)
+    }
+
+    pub fn make_exclusive(&mut self, id: i64) -> Result<()> {
+        self.execute("UPDATE instances SET exclusive_run = 1 WHERE id = ?1", &[id.cell()]).map(drop)
+    }
+
+    /// A batch of those whose alert is due. They are given only once.
+    pub fn take_late(&mut self) -> Result<Readable<InstanceRow>> {
+        let clause = "WHERE late_at <= ?1 ORDER BY late_at, id LIMIT ?2";
+        let late = self.select_readable::<InstanceRow>(clause, &[self.now.cell(), Cell::count(BATCH)])?;
+        if !late.rows.is_empty() {
+            let ids = Cell::Ints(late.rows.iter().map(|row| row.id).collect());
+            self.execute("UPDATE instances SET late_at = NULL WHERE id IN [?1]", &[ids])?;
+        }
+        Ok(late)
+    }
+
+    pub fn next_late(&mut self) -> Result<Option<Time>> {
+        self.value("SELECT MIN(late_at) FROM instances WHERE late_at IS NOT NULL", &[])
+    }
+
+    /// Takes an instance out of every line, and leaves its row otherwise as it is.
+    pub fn set_aside(&mut self, id: i64) -> Result<()> {
+        self.execute("UPDATE instances SET wake_at = NULL, late_at = NULL WHERE id = ?1", &[id.cell()])?;
+        self.execute("DELETE FROM ready WHERE instance = ?1", &[id.cell()]).map(drop)
+    }
+
+    /// Has the next turn look at an instance that was set aside.
+    pub fn bring_back(&mut self, id: i64) -> Result<()> {
+        self.execute("UPDATE instances SET wake_at = not_before WHERE id = ?1 AND awaits_turn = 0", &[id.cell()])
+            .map(drop)
+    }
+
+    /// Replaces the parts of an instance that are JSON with empty ones, so that it can be read and ended.
+    pub fn blank_out(&mut self, id: i64, column: BlankColumn) -> Result<()> {
+        let column = match column {
+            BlankColumn::Progress => "progress",
+            BlankColumn::Data => "data",
+        };
+        self.execute(&format!("UPDATE instances SET {column} = '{{}}' WHERE id = ?1"), &[id.cell()]).map(drop)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum BlankColumn {
+    Progress,
+    Data,
+}
+
+record! {
+    Descendant in "instances", key 1 {
+        id: i64,
+        parent: Option<i64>,
+        reserved_by: Option<String>,
     }
 }

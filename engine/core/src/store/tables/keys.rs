@@ -1,10 +1,10 @@
 //! The keys that requests carry, and the browsers that have signed in. Only digests of their secrets are stored.
 
 use crate::Result;
-use crate::access::Role;
+use crate::base::time::Time;
+use crate::model::Role;
 use crate::store::record::record;
 use crate::store::{Cell, Column, Tx};
-use crate::time::Time;
 
 record! {
     KeyRow in "keys", key 1 {

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::Result;
-use crate::schedule::{Cause, Missed};
-use crate::store::record::{record, words};
+use crate::base::time::{Slot, Time};
+use crate::base::words::words;
+use crate::model::{Cause, Missed};
+use crate::store::record::record;
 use crate::store::tx::Filter;
 use crate::store::{Cell, Column, TriggerRow, Tx};
-use crate::time::{Slot, Time};
 
 words! {
     /// All but `missed` spend their slot.

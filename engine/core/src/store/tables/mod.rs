@@ -1,35 +1,49 @@
 //! Each table's records and queries. All SQL that is not a migration stands here.
 
 mod attempts;
+mod counts;
 mod holidays;
+mod inbox;
 mod instances;
 mod keys;
+mod leases;
 mod ledger;
+mod notices;
+mod output;
 mod pruning;
-mod queues;
+mod ready;
 mod requests;
 mod site;
 mod state;
 mod triggers;
+mod turns;
+mod workers;
 mod workflows;
 
 pub use attempts::*;
+pub use counts::*;
 pub use holidays::*;
+pub use inbox::*;
 pub use instances::*;
 pub use keys::*;
+pub use leases::*;
 pub use ledger::*;
+pub use notices::*;
+pub use output::*;
 pub use pruning::*;
-pub use queues::*;
+pub use ready::*;
 pub use requests::*;
 pub use site::*;
 pub use state::*;
 pub use triggers::*;
+pub use turns::*;
+pub use workers::*;
 pub use workflows::*;
 
 use super::{Record, Table};
 
 /// Every table, with all of its columns.
-pub const TABLES: [Table; 17] = [
+pub const TABLES: [Table; 24] = [
     SettingRow::TABLE,
     WorkflowRow::TABLE,
     VersionRow::TABLE,
@@ -41,7 +55,14 @@ pub const TABLES: [Table; 17] = [
     InstanceRow::TABLE,
     SuccessRow::TABLE,
     AttemptRow::TABLE,
+    ChunkRow::TABLE,
+    BacklogRow::TABLE,
+    ReadyRow::TABLE,
     LeaseRow::TABLE,
+    WorkerRow::TABLE,
+    InboxRow::TABLE,
+    ChainRow::TABLE,
+    NoticeRow::TABLE,
     StateRow::TABLE,
     StateChangeRow::TABLE,
     KeyRow::TABLE,

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use crate::Result;
+use crate::base::json::JsonText;
+use crate::base::time::Time;
 use crate::store::record::record;
-use crate::store::{Cell, Column, InstanceRow, Json, LedgerRow, Tx};
-use crate::time::Time;
+use crate::store::{Cell, Column, InstanceRow, LedgerRow, Tx};
 
 record! {
     /// The span of a workflow's spent slots whose ledger rows are gone.
@@ -25,7 +24,7 @@ record! {
         tenant: String,
         instance: i64,
         slot: String,
-        result: Option<Json<Value>>,
+        result: Option<JsonText>,
     }
 }
 
@@ -43,6 +42,14 @@ record! {
         instance: i64,
         node: usize,
         number: u32,
+    }
+}
+
+record! {
+    ResultRow in "instances", key 1 {
+        id: i64,
+        result_node: Option<usize>,
+        result: Option<JsonText>,
     }
 }
 
@@ -79,6 +86,17 @@ impl Tx<'_> {
         Ok(self.select("WHERE workflow = ?1 AND tenant = ?2", &[workflow, tenant].map(Cell::text))?.pop())
     }
 
+    /// Those of the instances that ended before that time.
+    pub fn ended_before(&mut self, ids: Vec<i64>, before: Time) -> Result<Vec<i64>> {
+        let ages = self.select::<AgeRow>("WHERE id IN [?1]", &[Cell::Ints(ids)])?;
+        Ok(ages.into_iter().filter(|age| age.ended_at.is_some_and(|at| at < before)).map(|age| age.id).collect())
+    }
+
+    /// Gives up the output of instances that cannot be read, so that pruning does not meet them for ever.
+    pub fn mark_pruned(&mut self, ids: Vec<i64>) -> Result<()> {
+        self.execute("UPDATE attempts SET pruned = 1 WHERE instance IN [?1]", &[Cell::Ints(ids)]).map(drop)
+    }
+
     /// Without their results.
     pub fn pruned_successes(&mut self, workflows: Vec<&str>) -> Result<Vec<SuccessRow>> {
         let sql = "SELECT workflow, tenant, instance, slot, CAST(NULL AS TEXT) FROM successes WHERE workflow IN [?1]";
@@ -94,6 +112,8 @@ impl Tx<'_> {
     pub fn delete_instances(&mut self, ids: Vec<i64>) -> Result<()> {
         let ids = [Cell::Ints(ids)];
         self.execute("DELETE FROM attempts WHERE instance IN [?1]", &ids)?;
+        self.execute("DELETE FROM output WHERE instance IN [?1]", &ids)?;
+        self.execute("DELETE FROM chains WHERE root IN [?1]", &ids)?;
         self.execute("DELETE FROM state_changes WHERE instance IN [?1]", &ids)?;
         self.execute("DELETE FROM instances WHERE id IN [?1]", &ids).map(drop)
     }
@@ -107,12 +127,24 @@ impl Tx<'_> {
         Ok(attempts.into_iter().map(|attempt| attempt.instance).collect())
     }
 
-    /// A failed instance keeps its steps' values, since `retry` needs them.
-    pub fn delete_output(&mut self, instances: Vec<i64>) -> Result<()> {
-        let sql = "UPDATE attempts SET pruned = 1, output = NULL, value = CASE
-                       WHEN (SELECT status FROM instances WHERE id = attempts.instance) = 'failed' THEN value
-                   END WHERE instance IN [?1]";
-        self.execute(sql, &[Cell::Ints(instances)]).map(drop)
+    /// A completed instance keeps its result, and a failed one its steps' values, since `retry` needs them.
+    pub fn delete_output(&mut self, mut instances: Vec<InstanceRow>) -> Result<()> {
+        // The next batch meets the rest again.
+        let count = self.fill_results(&mut instances)?;
+        instances.truncate(count);
+        let ids = [Cell::Ints(instances.iter().map(|row| row.id).collect())];
+        let is_failed = "(SELECT status FROM instances WHERE id = attempts.instance) = 'failed'";
+        let values =
+            self.whole_values(&format!("WHERE instance IN [?1] AND value_has_output = 1 AND {is_failed}"), &ids)?;
+        self.update(&values)?;
+        let result = |row: InstanceRow| ResultRow { id: row.id, result_node: None, result: row.result };
+        self.update(&instances.into_iter().filter(|row| row.result_node.is_some()).map(result).collect::<Vec<_>>())?;
+        let sql = format!(
+            "UPDATE attempts SET pruned = 1, output = NULL, value = CASE WHEN {is_failed} THEN value END
+             WHERE instance IN [?1]"
+        );
+        self.execute(&sql, &ids)?;
+        self.execute("DELETE FROM output WHERE instance IN [?1]", &ids).map(drop)
     }
 
     /// In the order in which they were written.

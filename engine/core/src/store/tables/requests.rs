@@ -1,9 +1,9 @@
 //! The answers to requests that came with an idempotency key.
 
 use crate::Result;
+use crate::base::time::Time;
 use crate::store::record::record;
 use crate::store::{Cell, Column, Tx};
-use crate::time::Time;
 
 record! {
     RequestRow in "requests", key 1 {

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::SiteSettings;
+use crate::base::time::Time;
+use crate::model::DEFAULT_TENANT;
+use crate::model::settings::SiteSettings;
 use crate::store::Tx;
 use crate::store::record::record;
-use crate::time::Time;
 use crate::{Error, Result};
 
 const UID: &str = "site.uid";
 const REHEARSAL: &str = "site.rehearsal";
+const HAS_TENANTS: &str = "site.has_tenants";
 const PAUSE: &str = "site.pause";
 const LATEST_CURSOR: &str = "cursor.latest";
 const LATEST_PRUNED: &str = "pruned.latest";
@@ -55,6 +57,11 @@ impl Site {
         self.stored.contains_key(REHEARSAL)
     }
 
+    /// Whether it has ever had a tenant other than the default one.
+    pub fn has_tenants(&self) -> bool {
+        self.stored.contains_key(HAS_TENANTS)
+    }
+
     /// No cursor is later. It tells a drain whether the clock has gone back, without a look at each trigger.
     pub fn latest_cursor(&self) -> Time {
         Time(self.number(LATEST_CURSOR))
@@ -78,7 +85,7 @@ impl Site {
         self.stored.get(&format!("stamp.{kind}")).map(String::as_str)
     }
 
-    fn number(&self, key: &str) -> i64 {
+    pub(super) fn number(&self, key: &str) -> i64 {
         self.stored.get(key).and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 }
@@ -104,14 +111,22 @@ impl Tx<'_> {
     }
 
     pub fn set(&mut self, key: &str, value: impl ToString) -> Result<()> {
-        let row = SettingRow { key: key.into(), value: value.to_string() };
+        self.set_all(vec![(key.into(), value.to_string())])
+    }
+
+    pub(super) fn set_all(&mut self, values: Vec<(String, String)>) -> Result<()> {
         if let Some(site) = &mut self.site {
-            site.stored.insert(row.key.clone(), row.value.clone());
-            if !key.contains('.') {
+            site.stored.extend(values.iter().cloned());
+            if values.iter().any(|(key, _)| !key.contains('.')) {
                 site.settings = SiteSettings::from_stored(&site.stored);
             }
         }
-        self.put(&[row])
+        self.put(&values.into_iter().map(|(key, value)| SettingRow { key, value }).collect::<Vec<_>>())
+    }
+
+    /// Notes that a workflow, an instance or a key is of this tenant.
+    pub fn note_tenant(&mut self, tenant: &str) -> Result<()> {
+        if tenant == DEFAULT_TENANT || self.site()?.has_tenants() { Ok(()) } else { self.set(HAS_TENANTS, true) }
     }
 
     pub(in crate::store) fn found_site(&mut self, zone: &str, is_rehearsal: bool) -> Result<()> {

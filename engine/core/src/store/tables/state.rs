@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::Result;
-use crate::step::StateOp;
+use crate::base::time::Time;
+use crate::extend::step::StateOp;
 use crate::store::record::record;
 use crate::store::{Cell, Column, Json, Tx};
-use crate::time::Time;
 
 record! {
     StateRow in "state", key 3 {

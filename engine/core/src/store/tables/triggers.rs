@@ -1,16 +1,14 @@
 //! The triggers that are in effect, each with its cursor.
 
 use crate::Result;
-use crate::schedule::Cursor;
+use crate::base::time::Time;
+use crate::model::{Cursor, Start};
+use crate::schedule::Timing;
 use crate::store::record::record;
-use crate::store::{BATCH, Cell, Column, Json, Tx};
-use crate::time::Time;
-use crate::workflow::Start;
-
-/// As `due_at` or `wake_at`: as soon as can be, whatever the clock says.
-pub const AT_ONCE: Time = Time(0);
+use crate::store::{BATCH, Cell, Column, Json, Readable, Tx, UnreadableRow};
 
 record! {
+    #[derive(PartialEq)]
     TriggerRow in "triggers", key 2 {
         workflow: String,
         id: String,
@@ -46,9 +44,25 @@ record! {
     }
 }
 
+record! {
+    /// Why a trigger's slots are not starting.
+    FaultRow in "triggers", key 2 {
+        workflow: String,
+        id: String,
+        kind: String,
+        fault: Option<String>,
+    }
+}
+
+impl<'a> From<&'a TriggerRow> for Timing<'a> {
+    fn from(row: &'a TriggerRow) -> Self {
+        Self { start: &row.start.0, zone: &row.zone, anchor: row.anchor }
+    }
+}
+
 impl TriggerRow {
     pub fn has_schedule_of(&self, other: &Self) -> bool {
-        (self.anchor, &self.zone, &self.start) == (other.anchor, &other.zone, &other.start)
+        Timing::from(self) == Timing::from(other)
     }
 
     pub fn has_run_out_of_holidays(&self, now: Time) -> bool {
@@ -66,8 +80,20 @@ impl TriggerRow {
 
 impl Tx<'_> {
     pub fn triggers_of(&mut self, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<TriggerRow>> {
-        let triggers = self.select("WHERE workflow IN [?1] ORDER BY workflow, id", &[Cell::texts(workflows)])?;
+        let triggers = self.triggers("WHERE workflow IN [?1] ORDER BY workflow, id", &[Cell::texts(workflows)])?;
         self.with_holidays(triggers)
+    }
+
+    /// Those that cannot be read are left out: the drain sets them aside, and `status` names them.
+    fn triggers(&mut self, clause: &str, parameters: &[Cell]) -> Result<Vec<TriggerRow>> {
+        Ok(self.select_readable_up_to(usize::MAX, clause, parameters)?.rows)
+    }
+
+    /// Gives the trigger a fault, and has no drain look at it before that time.
+    pub fn set_trigger_aside(&mut self, row: &UnreadableRow, until: Time) -> Result<()> {
+        let fault = format!("its schedule is set aside: {}; mend its row, or change its file", row.reason);
+        let sql = "UPDATE triggers SET fault = ?3, due_at = ?4 WHERE workflow = ?1 AND id = ?2";
+        self.execute(sql, &[&row.key[..], &[fault.cell(), until.cell()]].concat()).map(drop)
     }
 
     fn with_holidays(&mut self, mut triggers: Vec<TriggerRow>) -> Result<Vec<TriggerRow>> {
@@ -84,10 +110,10 @@ impl Tx<'_> {
     }
 
     /// A batch of those of these start types that are due, the longest due first.
-    pub fn due_triggers(&mut self, until: Time, kinds: &[String]) -> Result<Vec<TriggerRow>> {
+    pub fn due_triggers(&mut self, until: Time, kinds: &[String]) -> Result<Readable<TriggerRow>> {
         let clause = "WHERE due_at <= ?1 AND kind IN [?2] ORDER BY due_at, workflow, id LIMIT ?3";
-        let triggers = self.select_some(clause, &[until.cell(), Cell::texts(kinds), Cell::count(BATCH)])?;
-        self.with_holidays(triggers)
+        let due = self.select_readable(clause, &[until.cell(), Cell::texts(kinds), Cell::count(BATCH)])?;
+        Ok(Readable { rows: self.with_holidays(due.rows)?, ..due })
     }
 
     pub fn next_due(&mut self, kinds: &[String]) -> Result<Option<Time>> {
@@ -102,22 +128,22 @@ impl Tx<'_> {
     }
 
     pub fn triggers_in_zone(&mut self, zone: &str) -> Result<Vec<TriggerRow>> {
-        self.select("WHERE zone = ?1", &[Cell::text(zone)])
+        self.triggers("WHERE zone = ?1", &[Cell::text(zone)])
     }
 
     pub fn triggers_ahead_of(&mut self, time: Time) -> Result<Vec<TriggerRow>> {
-        self.select("WHERE cursor > ?1 AND active = 1 ORDER BY workflow, id", &[time.cell()])
+        self.triggers("WHERE cursor > ?1 AND active = 1 ORDER BY workflow, id", &[time.cell()])
     }
 
     /// Those with a fault, and those of a start type that is not one of `kinds`.
-    pub fn troubled_triggers(&mut self, kinds: &[String]) -> Result<Vec<TriggerRow>> {
+    pub fn troubled_triggers(&mut self, kinds: &[String]) -> Result<Vec<FaultRow>> {
         self.select("WHERE fault IS NOT NULL OR NOT (kind IN [?1]) ORDER BY workflow, id", &[Cell::texts(kinds)])
     }
 
     /// Those that have a slot ahead, and no holidays left for it.
     pub fn triggers_out_of_holidays(&mut self) -> Result<Vec<TriggerRow>> {
         let clause = "WHERE start LIKE ?1 AND due_at IS NOT NULL ORDER BY workflow, id";
-        let mut triggers: Vec<TriggerRow> = self.select(clause, &[Cell::text(r#"%"holidays":%"#)])?;
+        let mut triggers = self.triggers(clause, &[Cell::text(r#"%"holidays":%"#)])?;
         triggers.retain(|trigger| trigger.has_run_out_of_holidays(self.now));
         Ok(triggers)
     }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::time::Time;
+use crate::base::words::words;
+use crate::model::{Alert, Trigger, Workflow};
 use crate::source::Attachment;
-use crate::store::record::{record, words};
+use crate::store::record::record;
 use crate::store::tx::Filter;
 use crate::store::{Cell, Column, Json, Tx};
-use crate::time::Time;
-use crate::workflow::{Alert, Trigger, Workflow};
 use crate::{Error, Result};
 
 words! {
@@ -31,6 +32,7 @@ pub struct StartText {
 }
 
 record! {
+    #[derive(PartialEq)]
     WorkflowRow in "workflows", key 1 {
         id: String,
         /// The latest version.
@@ -51,6 +53,8 @@ record! {
         event: Option<String>,
         /// As published. `None` follows the site's.
         alert: Option<Json<Alert>>,
+        /// Those that its `runs_on` names, as published.
+        labels: Option<Json<Vec<String>>>,
         /// In a row. Only those of a version with `pause_after` are counted.
         failures: u32,
         disabled_by: Option<DisabledBy>,
@@ -245,6 +249,13 @@ impl Tx<'_> {
         self.query("SELECT alert, MIN(id) FROM workflows WHERE alert IS NOT NULL AND deleted = 0 GROUP BY alert", &[])
     }
 
+    /// Each set of labels that workflows in effect name, with one workflow that does.
+    pub fn labels_in_use(&mut self) -> Result<Vec<(Json<Vec<String>>, String)>> {
+        let sql = "SELECT labels, MIN(id) FROM workflows
+                   WHERE labels IS NOT NULL AND deleted = 0 AND disabled_by IS NULL GROUP BY labels";
+        self.query(sql, &[])
+    }
+
     pub fn stopped_by_failures(&mut self) -> Result<Vec<WorkflowRow>> {
         self.select("WHERE disabled_by = 'failures' ORDER BY id", &[])
     }
@@ -274,6 +285,10 @@ impl Tx<'_> {
     pub fn versions(&mut self, workflow: &str, before: i64, limit: usize) -> Result<Vec<VersionHead>> {
         let clause = "WHERE workflow = ?1 AND number < ?2 ORDER BY number DESC LIMIT ?3";
         self.select(clause, &[Cell::text(workflow), before.cell(), Cell::count(limit)])
+    }
+
+    pub fn definition(&mut self, workflow: &str, number: i64) -> Result<Option<DefinitionRow>> {
+        Ok(self.select("WHERE workflow = ?1 AND number = ?2", &[Cell::text(workflow), number.cell()])?.pop())
     }
 
     /// The definitions that these instances run: all of them, unless they are large.

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap_complete::Shell;
+use downbeat_core::RunOn;
 use downbeat_core::view::Status;
 
-use super::{Backfill, Import, Key, Limit, Next, Run, WithData, parse};
+use super::{Backfill, Import, InstanceName, Key, Limit, Next, Placement, Run, WithData, parse};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -51,8 +52,10 @@ pub enum Command {
     )]
     Drain {
         /// Leave the instances queued
-        #[arg(long)]
+        #[arg(long, conflicts_with_all = ["on_server", "here"])]
         no_run: bool,
+        #[command(flatten)]
+        placement: Placement,
     },
     /// List the workflows
     #[command(after_help = "Example:\n  downbeat list --json")]
@@ -70,6 +73,8 @@ pub enum Command {
         /// The tenant to start a shared workflow in
         #[arg(long)]
         tenant: Option<String>,
+        #[command(flatten)]
+        placement: Placement,
     },
     /// Start the workflows that listen for an event, and run them until each ends or parks
     #[command(after_help = "Example:\n  downbeat emit order_paid --data '{\"order\": 1017}'")]
@@ -81,6 +86,8 @@ pub enum Command {
         /// Start only this tenant's workflows and the shared ones, in this tenant
         #[arg(long)]
         tenant: Option<String>,
+        #[command(flatten)]
+        placement: Placement,
     },
     /// Start a workflow's past slots that never started, oldest first
     #[command(after_help = "Example:\n  downbeat backfill report --from 2026-11-01 --to 2026-11-30 --dry-run")]
@@ -107,9 +114,9 @@ pub enum Command {
     /// Show an instance's steps and their output
     #[command(after_help = "Example:\n  downbeat show 42 --follow")]
     Show {
-        /// The instance's number, as `instances` shows it
-        #[arg(value_parser = parse::instance)]
-        instance: i64,
+        /// The instance's number, as `instances` shows it, or a workflow's id for its latest instance
+        #[arg(value_name = "INSTANCE|ID", value_parser = parse::instance_or_workflow)]
+        instance: InstanceName,
         /// Print output as it comes, until the instance ends or parks
         #[arg(long, short)]
         follow: bool,
@@ -125,6 +132,8 @@ pub enum Command {
         /// The wait to end, if there are several
         #[arg(long)]
         step: Option<String>,
+        #[command(flatten)]
+        placement: Placement,
     },
     /// Stop an instance
     #[command(after_help = "Example:\n  downbeat cancel 42")]
@@ -139,6 +148,8 @@ pub enum Command {
         /// The instance's number, as `instances` shows it
         #[arg(value_parser = parse::instance)]
         instance: i64,
+        #[command(flatten)]
+        placement: Placement,
     },
     /// Show what became of a workflow's slots and why, newest first
     #[command(after_help = "Example:\n  downbeat slots review")]
@@ -202,6 +213,9 @@ pub enum Command {
     /// Say whether anything needs attention; the exit status is 1 if so
     #[command(after_help = "Example:\n  downbeat status")]
     Status,
+    /// List the live `downbeat run` processes, with their labels and running steps
+    #[command(after_help = "Example:\n  downbeat servers")]
+    Servers,
     /// List the start types, and where each came from
     #[command(after_help = "Example:\n  downbeat plugins --plugins ./plugins")]
     Plugins,
@@ -255,11 +269,25 @@ impl Command {
         }
     }
 
+    /// Who runs the steps of its instances. `None` if it sees none through.
+    pub fn run_on(&self) -> Option<RunOn> {
+        match self {
+            Self::Start { placement, .. }
+            | Self::Emit { placement, .. }
+            | Self::Drain { no_run: false, placement }
+            | Self::Backfill(Backfill { dry_run: false, placement, .. }) => Some(placement.or(RunOn::CallerIfAble)),
+            Self::Signal { placement, .. } | Self::Retry { placement, .. } => Some(placement.or(RunOn::ServerIfAny)),
+            Self::Cancel { .. } => Some(RunOn::ServerIfAny),
+            _ => None,
+        }
+    }
+
     /// The saved workflow that it is about.
     pub fn workflow(&self) -> Option<&str> {
         match self {
             Self::Start { id, .. }
             | Self::Instances { id: Some(id), .. }
+            | Self::Show { instance: InstanceName::LatestOf(id), .. }
             | Self::Slots { id, .. }
             | Self::Enable { id }
             | Self::Disable { id, .. }

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::Data;
+use downbeat_core::RunOn;
+use downbeat_core::base::time::Millis;
+use downbeat_core::model::Data;
 
 use super::parse;
 
@@ -23,6 +24,45 @@ pub struct Run {
     /// Drain only when asked, by `POST /api/v1/drain` or `downbeat drain`
     #[arg(long)]
     pub external_drain: bool,
+    /// This server's name, which `servers` and each attempt show [default: the host's name]
+    #[arg(long, value_parser = parse::name)]
+    pub name: Option<String>,
+    /// Also run the steps whose `runs_on` is this label; it can be given several times
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',', value_parser = parse::name)]
+    pub labels: Vec<String>,
+    /// Run at most this many steps at once [default: as many as the site's `max_running_steps` leaves]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub steps: Option<u32>,
+}
+
+/// Who runs the steps, if not whoever the command usually leaves them to.
+#[derive(Args, Clone, Copy)]
+pub struct Placement {
+    /// Leave the steps to a live `downbeat run`, and follow them
+    #[arg(long)]
+    on_server: bool,
+    /// Run the steps in this process, even if a `downbeat run` is up; `runs_on` still holds
+    #[arg(long, conflicts_with = "on_server")]
+    here: bool,
+}
+
+impl Placement {
+    pub fn or(self, usual: RunOn) -> RunOn {
+        if self.on_server {
+            RunOn::Server
+        } else if self.here {
+            RunOn::Caller
+        } else {
+            usual
+        }
+    }
+}
+
+/// An instance by its number, or a workflow's latest.
+#[derive(Clone)]
+pub enum InstanceName {
+    Number(i64),
+    LatestOf(String),
 }
 
 #[derive(Args)]
@@ -44,6 +84,8 @@ pub struct Backfill {
     /// Go ahead even if an earlier timing started slots in the span, or its ledger was pruned
     #[arg(long)]
     pub force: bool,
+    #[command(flatten)]
+    pub placement: Placement,
 }
 
 #[derive(Args)]

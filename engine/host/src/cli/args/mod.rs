@@ -9,10 +9,10 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser};
-use downbeat_core::time::Time;
+use downbeat_core::base::time::Time;
 
 pub use command::Command;
-pub use groups::{Backfill, Limit, Next, Run, WithData};
+pub use groups::{Backfill, InstanceName, Limit, Next, Placement, Run, WithData};
 pub use subcommands::{Import, Key};
 
 /// A workflow engine whose workflows say for themselves when they start.

@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use downbeat_core::time::Millis;
-use downbeat_core::workflow::Data;
+use downbeat_core::base::time::Millis;
+use downbeat_core::model::{Data, check_name};
+
+use super::InstanceName;
 
 /// An empty variable is a slip in a script. Taking the default would start a second site without a word.
 pub fn store(path: OsString) -> Result<PathBuf, &'static str> {
@@ -28,6 +30,18 @@ pub fn duration(text: &str) -> Result<Millis, &'static str> {
 /// Logs write it as `#42`.
 pub fn instance(text: &str) -> Result<i64, &'static str> {
     text.trim_start_matches('#').parse().map_err(|_| "write an instance's number; `downbeat instances` lists them")
+}
+
+pub fn instance_or_workflow(text: &str) -> Result<InstanceName, &'static str> {
+    match instance(text) {
+        Ok(number) => Ok(InstanceName::Number(number)),
+        Err(_) if check_name(text).is_ok() => Ok(InstanceName::LatestOf(text.into())),
+        Err(_) => Err("write an instance's number or a workflow's id; `downbeat instances` lists them"),
+    }
+}
+
+pub fn name(text: &str) -> Result<String, String> {
+    check_name(text.trim()).map(|()| text.trim().into())
 }
 
 pub fn object(text: &str) -> Result<Data, String> {

@@ -15,12 +15,12 @@ const MAX_NAMED: usize = 20;
 impl Session {
     pub async fn backfill(
         &self,
-        args::Backfill { id, from, to, dry_run, at_once, force }: args::Backfill,
+        args::Backfill { id, from, to, dry_run, at_once, force, .. }: args::Backfill,
     ) -> CommandResult {
         let engine = &self.engine;
         let shutdown = signals::shutdown(None)?;
         let mut plan = engine.plan_backfill(&id, BackfillRequest { from, to, at_once, force }).await?;
-        let mut view = plan.view();
+        let mut view = Backfill::from(&plan);
         if dry_run {
             return Ok(self.output.answer(&view, |Backfill { slots, spent, failed, .. }| {
                 let listed =
@@ -34,10 +34,10 @@ impl Session {
         }
         let bar = self.output.progress("backfilling", view.slots.len());
         let mut statuses = Vec::new();
-        let has_ended = |status: &Status| matches!(status, Status::Completed | Status::Failed | Status::Cancelled);
         while !plan.is_done() && !shutdown.is_closed() {
             let ids = engine.backfill_some(&mut plan, at_once as usize).await?;
-            let ran = try_join_all(ids.iter().map(|id| engine.run_instance(*id, shutdown.clone()))).await?;
+            self.see_through(ids.clone(), &shutdown).await?;
+            let ran = try_join_all(ids.iter().map(|id| engine.instance(*id))).await?;
             for it in ran.iter().map(|it| &it.instance).filter(|it| it.status == Status::Failed) {
                 view.failed.push(it.id);
                 let error = it.error.as_deref().unwrap_or_default();
@@ -47,7 +47,7 @@ impl Session {
             view.instances.extend(ids);
             bar.set_position(statuses.len() as u64);
             // Nobody can wait here for a sign-off, so the rest queue behind it in the store.
-            if !ran.iter().all(|it| has_ended(&it.instance.status)) && !shutdown.is_closed() {
+            if !ran.iter().all(|it| it.instance.status.has_ended()) && !shutdown.is_closed() {
                 view.instances.extend(engine.backfill(plan).await?.instances);
                 break;
             }
@@ -57,7 +57,7 @@ impl Session {
         let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
         let completed = count(Status::Completed);
         let failed = count(Status::Failed);
-        let unfinished = view.instances.len() - statuses.iter().filter(|it| has_ended(it)).count();
+        let unfinished = view.instances.len() - statuses.iter().filter(|it| it.has_ended()).count();
         self.output.answer(&view, |Backfill { instances, spent, .. }| {
             let rest = if shutdown.is_closed() {
                 "It was stopped; run it again for the rest.\n".into()

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use downbeat_core::check::Checked;
 use downbeat_core::source::{Findings, Report, Source};
-use downbeat_core::workflow::Checked;
 use downbeat_core::{Error, SaveRequest};
 use serde_json::json;
 

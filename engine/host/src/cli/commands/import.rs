@@ -4,8 +4,9 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use downbeat_core::Error;
+use downbeat_core::base::limits;
 use downbeat_core::source::{Findings, Report, Source};
-use downbeat_core::{Error, limits};
 use serde_json::json;
 
 use super::Session;

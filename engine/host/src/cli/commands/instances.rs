@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use downbeat_core::model::{DEFAULT_TENANT, Data};
 use downbeat_core::view::{Drained, InstanceDetail, InstanceView, Status};
-use downbeat_core::workflow::{DEFAULT_TENANT, Data};
 use downbeat_core::{InstanceQuery, Result, Shutdown, StartRequest, TestRequest};
 
 use super::show::Extent;
@@ -38,9 +38,19 @@ impl Session {
     /// Gives an order that names an instance, and runs that instance as far as it goes.
     pub async fn run_in_foreground(&self, order: impl Future<Output = Result<i64>>) -> CommandResult {
         let shutdown = signals::shutdown(None)?;
-        let detail = self.engine.run_instance(order.await?, shutdown.clone()).await?;
+        let id = order.await?;
+        self.see_through(vec![id], &shutdown).await?;
+        let detail = self.engine.instance(id).await?;
         self.warn_of_pause().await?;
         self.print_outcome(&detail, Extent::Whole, &shutdown).await
+    }
+
+    pub async fn see_through(&self, ids: Vec<i64>, shutdown: &Shutdown) -> CommandResult {
+        self.engine.see_through(ids, shutdown.clone()).await?;
+        if shutdown.is_closed() && self.engine.is_beside_servers() {
+            tracing::warn!("stopped following; what is left goes on under `downbeat run`, until `downbeat cancel`");
+        }
+        Ok(())
     }
 
     pub async fn warn_of_pause(&self) -> CommandResult {
@@ -53,9 +63,10 @@ impl Session {
     pub async fn emit(&self, event: &str, request: StartRequest) -> CommandResult {
         let shutdown = signals::shutdown(None)?;
         let emitted = self.engine.emit(event, request).await?;
+        self.see_through(emitted.started.iter().map(|started| started.instance).collect(), &shutdown).await?;
         let mut statuses = Vec::new();
         for started in &emitted.started {
-            statuses.push(self.engine.run_instance(started.instance, shutdown.clone()).await?.instance.status);
+            statuses.push(self.engine.instance(started.instance).await?.instance.status);
         }
         self.warn_of_pause().await?;
         self.output.answer(&emitted, |emitted| {
@@ -88,7 +99,8 @@ impl Session {
     pub async fn cancel(&self, instance: i64) -> CommandResult {
         let shutdown = signals::shutdown(None)?;
         self.engine.cancel(instance).await?;
-        let detail = self.engine.run_instance(instance, shutdown).await?;
+        self.engine.see_through(vec![instance], shutdown).await?;
+        let detail = self.engine.instance(instance).await?;
         self.print_instance(&detail, Extent::NoOutput).await
     }
 
@@ -108,10 +120,11 @@ impl Session {
                     it.slot.map_or_else(|| format!("by {}", it.origin), |slot| slot.to_string()),
                     cell(it.started_at.map(|at| at.on(&zone))),
                     cell(it.started_at.zip(it.ended_at).map(|(started, ended)| ended - started)),
+                    cell(it.waiting_for.as_ref()),
                     cell(it.error.as_ref()),
                 ]
             };
-            let titles = ["ID", "WORKFLOW", "TENANT", "STATUS", "SLOT", "STARTED", "TOOK", "ERROR"];
+            let titles = ["ID", "WORKFLOW", "TENANT", "STATUS", "SLOT", "STARTED", "TOOK", "WAITS FOR", "ERROR"];
             table(titles, items.iter().map(row), &self.empty_list_message("There are no instances yet."))
                 + &instances.footer
         })?)

@@ -11,7 +11,7 @@ use crate::cli::output::print_exactly;
 
 impl Session {
     pub fn schema(&self) -> CommandResult {
-        Ok(print_exactly(&format!("{:#}\n", downbeat_core::workflow::schema(self.engine.registry())))?)
+        Ok(print_exactly(&format!("{:#}\n", downbeat_core::check::schema(self.engine.registry())))?)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use downbeat_core::Error;
-use downbeat_core::source::{nearest, one_line};
+use downbeat_core::base::one_line;
+use downbeat_core::source::nearest;
 
 use super::{Session, paging};
 

@@ -39,26 +39,26 @@ impl Session {
             Command::Apply { paths, allow_past } => {
                 self.apply(&paths, SaveRequest { allow_past, base_version: None }).await
             }
-            Command::Drain { no_run: false } => self.drain(AfterDrain::RunInstances).await,
-            Command::Drain { no_run: true } => self.drain(AfterDrain::LeaveQueued).await,
+            Command::Drain { no_run: false, .. } => self.drain(AfterDrain::RunInstances).await,
+            Command::Drain { no_run: true, .. } => self.drain(AfterDrain::LeaveQueued).await,
             Command::List => self.list().await,
-            Command::Start { id, data, unique, tenant } => {
+            Command::Start { id, data, unique, tenant, .. } => {
                 let request = StartRequest { data: data.data, unique, tenant, idempotency_key: None };
                 self.run_in_foreground(engine.start(&id, request)).await
             }
-            Command::Emit { name, data, tenant } => {
+            Command::Emit { name, data, tenant, .. } => {
                 self.emit(&name, StartRequest { data: data.data, tenant, ..StartRequest::default() }).await
             }
             Command::Backfill(backfill) => self.backfill(backfill).await,
             Command::Why { id, time } => self.why(&id, time).await,
             Command::Instances { id, status, limit } => self.instances(id, status, limit.limit).await,
-            Command::Show { instance, follow: false } => self.show(instance).await,
-            Command::Show { instance, follow: true } => self.follow(instance).await,
-            Command::Signal { instance, data, step } => {
+            Command::Show { instance, follow: false } => self.show(self.number_of(instance).await?).await,
+            Command::Show { instance, follow: true } => self.follow(self.number_of(instance).await?).await,
+            Command::Signal { instance, data, step, .. } => {
                 self.run_in_foreground(async { engine.signal(instance, step, data.data).await.map(|()| instance) })
                     .await
             }
-            Command::Retry { instance } => {
+            Command::Retry { instance, .. } => {
                 self.run_in_foreground(async { engine.retry(instance).await.map(|()| instance) }).await
             }
             Command::Cancel { instance } => self.cancel(instance).await,
@@ -71,6 +71,7 @@ impl Session {
             Command::Versions { id } => self.versions(&id).await,
             Command::Config { key, value } => self.config(key, value).await,
             Command::Status => self.status().await,
+            Command::Servers => self.servers().await,
             Command::Plugins => self.plugins(),
             Command::Pause { note } => self.paused(engine.pause(note).await?),
             Command::Resume => {

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
 
-use downbeat_core::source::one_line;
-use downbeat_core::time::{Slot, Time};
+use downbeat_core::base::json::JsonText;
+use downbeat_core::base::one_line;
+use downbeat_core::base::time::{Slot, Time};
+use downbeat_core::model::DEFAULT_TENANT;
 use downbeat_core::view::{AttemptOutcome, InstanceDetail, Status, StepStatus, StepView};
-use downbeat_core::workflow::DEFAULT_TENANT;
+use downbeat_core::{Error, InstanceQuery};
 
 use super::Session;
 use crate::cli::CommandResult;
+use crate::cli::args::InstanceName;
 use crate::cli::output::{BAD, BOLD, DIM, print_styled, styled};
 
 /// Of a value, in characters. `--json` has all of it.
@@ -28,6 +31,16 @@ impl Session {
     pub async fn print_instance(&self, detail: &InstanceDetail, extent: Extent) -> CommandResult {
         let zone = self.engine.zone().await?;
         Ok(self.output.answer(detail, |detail| describe(detail, extent, &|at| at.on(&zone)))?)
+    }
+
+    pub async fn number_of(&self, name: InstanceName) -> CommandResult<i64> {
+        let workflow = match name {
+            InstanceName::Number(number) => return Ok(number),
+            InstanceName::LatestOf(workflow) => workflow,
+        };
+        let query = InstanceQuery { workflow: Some(workflow.clone()), limit: 1, ..InstanceQuery::default() };
+        let latest = self.engine.instances(query).await?.items.pop();
+        Ok(latest.ok_or_else(|| Error::Conflict(format!("workflow `{workflow}` has no instance yet")))?.id)
     }
 
     pub async fn show(&self, id: i64) -> CommandResult {
@@ -85,8 +98,8 @@ fn quote(text: &mut String, margin: &str, output: &str) {
     }
 }
 
-fn short(value: &serde_json::Value) -> String {
-    let text = value.to_string();
+fn short(value: &JsonText) -> String {
+    let text = value.as_str();
     let shown = &text[..text.floor_char_boundary(MAX_VALUE_LENGTH)];
     format!("{}{}", one_line(shown), if shown.len() < text.len() { "…" } else { "" })
 }
@@ -108,6 +121,11 @@ fn describe(
     if let (Some(not_before), None) = (it.not_before, it.started_at) {
         fact("jitter", &format!("until {}", local(not_before)));
     }
+    if let Some(awaited) = &it.waiting_for
+        && extent != Extent::Test
+    {
+        fact("waits", &format!("for {awaited}"));
+    }
     if extent != Extent::Test {
         fact("version", &it.version);
     }
@@ -115,7 +133,7 @@ fn describe(
         fact("tenant", &it.tenant);
     }
     if !it.data.is_empty() {
-        fact("data", &short(&it.data.clone().into()));
+        fact("data", &short(&serde_json::Value::from(it.data.clone()).into()));
     }
     if let Some(started) = it.started_at {
         fact("started", &local(started));
@@ -141,7 +159,9 @@ fn describe(
             format!("`downbeat signal {}` resumes it.", it.id)
         }
         Status::Waiting => "It goes on at that time, under `downbeat run` or `downbeat drain`.".into(),
-        Status::Queued => "It runs when its turn comes, under `downbeat run` or `downbeat drain`.".into(),
+        Status::Queued if it.waiting_for.is_none() => {
+            "It runs when its turn comes, under `downbeat run` or `downbeat drain`.".into()
+        }
         _ => return text,
     };
     text + &format!("\n{DIM}{hint}{DIM:#}\n")
@@ -154,7 +174,18 @@ fn describe_step(text: &mut String, step: &StepView, extent: Extent, local: &dyn
         .map(|at| format!(" {} {at}", if step.status == StepStatus::Ready { "at" } else { "until" }));
     let id = one_line(&step.id);
     let status = styled(step.status);
-    let _ = writeln!(text, "{BOLD}{id}{BOLD:#} {DIM}({}){DIM:#} {status}{}", step.kind, until.unwrap_or_default());
+    let server = step.attempts.last().and_then(|attempt| attempt.server.as_deref());
+    let remark = match (until, &step.waiting_for, server) {
+        (Some(until), ..) => until,
+        (None, Some(awaited), _) if step.status != StepStatus::Waiting => format!(", waits for {awaited}"),
+        (None, None, Some(server))
+            if matches!(step.status, StepStatus::Running | StepStatus::Failed) && extent != Extent::Test =>
+        {
+            format!(" on {}", one_line(server))
+        }
+        _ => String::new(),
+    };
+    let _ = writeln!(text, "{BOLD}{id}{BOLD:#} {DIM}({}){DIM:#} {status}{remark}", step.kind);
     for attempt in &step.attempts {
         if step.attempts.len() > 1 || attempt.outcome == AttemptOutcome::Interrupted {
             let _ = writeln!(
@@ -174,9 +205,9 @@ fn describe_step(text: &mut String, step: &StepView, extent: Extent, local: &dyn
         }
     }
     // A command's value only repeats its output, and a signal with no data says nothing.
-    let is_worth_showing = |value: &&serde_json::Value| match step.kind.as_str() {
+    let is_worth_showing = |value: &&JsonText| match step.kind.as_str() {
         "command" => false,
-        "wait" => value.as_object().is_some_and(|data| !data.is_empty()),
+        "wait" => value.as_str() != "{}",
         _ => true,
     };
     if let Some(value) = step.value.as_ref().filter(is_worth_showing) {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use downbeat_core::source::one_line;
+use downbeat_core::base::one_line;
 use downbeat_core::view::{Health, Paused};
 use serde_json::{Map, Value};
 
@@ -26,7 +26,7 @@ impl Session {
             None => self.engine.settings().await?.get(&key)?,
         };
         if key == "timezone"
-            && let Some(caution) = downbeat_core::zones::caution(&value)
+            && let Some(caution) = downbeat_core::base::zones::caution(&value)
         {
             tracing::warn!("{}; {}", caution.message, caution.help);
         }
@@ -56,6 +56,19 @@ impl Session {
             let workflows = counted(copied.workflows, "workflow");
             let instances = counted(copied.instances, "instance");
             format!("copied {workflows} and {instances} to {}\n", one_line(&copied.store))
+        })?)
+    }
+
+    pub async fn servers(&self) -> CommandResult {
+        let servers = self.engine.servers().await?;
+        let zone = self.engine.zone().await?;
+        Ok(self.output.answer(&servers, |servers| {
+            let rows = servers.iter().map(|it| {
+                let seen = it.seen_at.on(&zone).to_string();
+                [it.name.clone(), it.labels.join(", "), it.running.to_string(), it.version.clone(), seen]
+            });
+            let nobody = self.empty_list_message("No `downbeat run` serves this store.");
+            table(["NAME", "LABELS", "RUNNING", "VERSION", "SEEN"], rows, &nobody)
         })?)
     }
 

@@ -1,6 +1,6 @@
 //! Commands about saved workflows.
 
-use downbeat_core::source::one_line;
+use downbeat_core::base::one_line;
 use downbeat_core::view::{ComingSlot, WorkflowView};
 use downbeat_core::{LedgerQuery, NextRequest};
 use serde_json::json;

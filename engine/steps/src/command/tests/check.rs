@@ -1,12 +1,15 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use downbeat_core::registry::Registry;
+use downbeat_core::base::time::Clock;
+use downbeat_core::extend::Registry;
 use downbeat_core::source::{Located, Report, Source};
-use downbeat_core::time::Clock;
-use downbeat_core::workflow;
 
-static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(crate::all()));
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry::new(crate::all());
+    registry.add_format(downbeat_core::check::Yaml);
+    registry
+});
 
 fn findings(config: &str) -> Vec<Located> {
     let text = format!(
@@ -16,7 +19,7 @@ fn findings(config: &str) -> Vec<Located> {
     );
     let source = Source::decode(Path::new("w.yaml"), text.as_bytes()).unwrap();
     let zone = REGISTRY.zones.require("UTC").unwrap();
-    let report = match workflow::check(source, &REGISTRY, &zone, Clock::machine().now()) {
+    let report = match downbeat_core::check::check(source, &REGISTRY, &zone, Clock::machine().now()) {
         Ok(checked) => Report::new(&checked.source, checked.warnings),
         Err(report) => report,
     };

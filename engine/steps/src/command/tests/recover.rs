@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use downbeat_core::step::StepType;
+use downbeat_core::extend::step::StepType;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -36,14 +36,19 @@ function frozen(value) {
   return value;
 }
 
-/** @param {Input} input */
-function giveInput({ payload, variables, slot, previous, steps: texts, secrets, attempt }) {
+/**
+ * @param {Input} input
+ * @param {Host} host
+ */
+function giveInput({ payload, variables, slot, previous: previousText, steps: ids, secrets, attempt }, host) {
   const steps = {};
-  for (const id of Object.keys(texts)) {
-    /** @type {unknown} */
-    let value;
-    defineProperty(steps, id, { enumerable: true, get: () => (value ??= frozen(parse(texts[id]))) });
+  // Fetched when first read, so that a script pays only for the steps that it reads.
+  for (const id of ids) {
+    /** @type {{ value: unknown } | undefined} */
+    let fetched;
+    defineProperty(steps, id, { enumerable: true, get: () => (fetched ??= { value: frozen(host.stepValue(id)) }).value });
   }
+  const previous = parse(previousText);
   frozen(payload);
   const known = { payload, trigger: payload, steps: freeze(steps), variables: frozen(variables), slot };
   const context = freeze(previous ? { ...known, previous: frozen(previous) } : known);
@@ -144,7 +149,7 @@ export default function (host) {
      * @param {Input} input
      */
     start(script, input) {
-      giveInput(input);
+      giveInput(input, host);
       script().then(finish, core.fail);
     },
 

@@ -2,6 +2,8 @@
 
 interface Host {
   send(head: string, body: string | Uint8Array): void;
+  /** Waits for the value of an earlier step. */
+  stepValue(id: string): unknown;
   load(name: string): (core: Core) => unknown;
   native<Name extends keyof Natives>(name: Name): Natives[Name];
 }
@@ -88,9 +90,10 @@ interface Input {
   payload: object;
   variables: object;
   slot: string;
-  previous: object | null;
-  /** Each value as JSON. */
-  steps: Record<string, string>;
+  /** As JSON. */
+  previous: string;
+  /** The ids of the earlier steps that have a value. */
+  steps: string[];
   secrets: Record<string, string>;
   attempt: object;
 }

@@ -1,4 +1,4 @@
-//! The prelude's modules, and the three native functions that every run has. `prelude/types.d.ts` describes those.
+//! The prelude's modules, and the native functions that every run has. `prelude/types.d.ts` describes those.
 
 use std::sync::OnceLock;
 
@@ -68,6 +68,10 @@ pub fn functions<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
 
     let host = Object::new(ctx.clone())?;
     host.set("send", Function::new(ctx.clone(), send)?)?;
+    host.set(
+        "stepValue",
+        Function::new(ctx.clone(), |ctx: Ctx<'js>, id: String| ctx.json_parse(link::step_value(&id)))?,
+    )?;
     host.set("load", Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String| load(&ctx, &name))?)?;
     host.set("native", Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String| native::group(&ctx, &name))?)?;
     Ok(host)

@@ -112,7 +112,7 @@ fn the_released_reading_is_kept() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(500))]
+    #![proptest_config(crate::base::seeded(500))]
 
     #[test]
     fn no_text_makes_it_panic(text in r"(postgres://)?(host|port|password|[=@:/?&,%' \\\[\]é1]){0,12}") {

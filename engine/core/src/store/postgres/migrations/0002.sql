@@ -1,1 +1,86 @@
+-- Format 2: holidays stored once, the ready queue, workers, the inbox, counters, and output in chunks.
+
 CREATE TABLE holidays (digest TEXT COLLATE "C" PRIMARY KEY, days TEXT NOT NULL);
+
+ALTER TABLE workflows ADD COLUMN labels TEXT;
+CREATE INDEX workflows_labelled ON workflows (labels, id) WHERE labels IS NOT NULL;
+
+-- An instance that waited for a seat gets its place in the ready queue at the next turn.
+UPDATE instances SET wake_at = 0 WHERE blocked = 1;
+DROP INDEX instances_blocked;
+DROP INDEX instances_held;
+DROP INDEX instances_unfinished;
+DROP INDEX instances_waking;
+ALTER TABLE instances DROP COLUMN blocked;
+ALTER TABLE instances RENAME COLUMN hushed TO from_alert;
+ALTER TABLE instances RENAME COLUMN alone TO exclusive_run;
+ALTER TABLE instances RENAME COLUMN held TO awaits_turn;
+ALTER TABLE instances ADD COLUMN root BIGINT;
+ALTER TABLE instances ADD COLUMN reserved_by TEXT COLLATE "C";
+ALTER TABLE instances ADD COLUMN result_node BIGINT;
+CREATE INDEX instances_unfinished ON instances (workflow, awaits_turn, backfill, data_key) WHERE ended_at IS NULL;
+CREATE INDEX instances_waking ON instances (wake_at, tenant, workflow, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX instances_awaiting ON instances (awaits_turn, workflow, backfill, tenant, id) WHERE awaits_turn = 1;
+CREATE INDEX instances_succeeded ON instances (workflow, tenant, COALESCE(slot, created_at), id)
+    WHERE status = 'completed';
+
+CREATE TABLE backlogs (workflow TEXT COLLATE "C" PRIMARY KEY, unfinished BIGINT NOT NULL);
+INSERT INTO backlogs SELECT workflow, COUNT(*) FROM instances WHERE ended_at IS NULL GROUP BY workflow;
+INSERT INTO settings SELECT 'count.' || status, CAST(COUNT(*) AS TEXT) FROM instances WHERE ended_at IS NULL
+    GROUP BY status;
+INSERT INTO settings SELECT 'site.has_tenants', 'true' WHERE
+    EXISTS (SELECT 1 FROM workflows WHERE tenant <> 'default')
+    OR EXISTS (SELECT 1 FROM keys WHERE tenant <> 'default')
+    OR EXISTS (SELECT 1 FROM instances WHERE tenant <> 'default');
+
+CREATE TABLE ready (
+    instance BIGINT NOT NULL,
+    task BIGINT NOT NULL,
+    kind TEXT COLLATE "C" NOT NULL,
+    queue TEXT COLLATE "C" NOT NULL,
+    tenant TEXT COLLATE "C" NOT NULL,
+    workflow TEXT COLLATE "C" NOT NULL,
+    since BIGINT NOT NULL,
+    PRIMARY KEY (instance, task)
+);
+CREATE INDEX ready_in_line ON ready (kind, queue, tenant, workflow, instance, task, since);
+
+-- No worker of format 1 has a row here, so each of its leases is taken over.
+CREATE TABLE workers (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    role TEXT COLLATE "C" NOT NULL,
+    name TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    seats BIGINT,
+    secrets TEXT NOT NULL,
+    drains BIGINT NOT NULL,
+    closing BIGINT NOT NULL,
+    version TEXT NOT NULL,
+    seen_at BIGINT NOT NULL
+);
+
+ALTER TABLE leases RENAME COLUMN node TO task;
+ALTER TABLE leases RENAME COLUMN renewed_at TO taken_at;
+ALTER TABLE leases ADD COLUMN tenant TEXT COLLATE "C" NOT NULL DEFAULT 'default';
+UPDATE leases SET tenant = (SELECT tenant FROM instances WHERE id = leases.instance)
+    WHERE instance IN (SELECT id FROM instances);
+
+ALTER TABLE attempts ADD COLUMN server TEXT;
+ALTER TABLE attempts ADD COLUMN value_has_output BIGINT NOT NULL DEFAULT 0;
+
+CREATE TABLE output (
+    instance BIGINT NOT NULL,
+    node BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    stream TEXT COLLATE "C" NOT NULL,
+    first_byte BIGINT NOT NULL,
+    end_byte BIGINT NOT NULL,
+    chunk TEXT NOT NULL,
+    PRIMARY KEY (instance, node, number, stream, first_byte)
+);
+
+CREATE TABLE inbox (id BIGINT PRIMARY KEY, message TEXT NOT NULL);
+
+CREATE TABLE chains (root BIGINT PRIMARY KEY, started BIGINT NOT NULL, cut_off BIGINT NOT NULL);
+
+CREATE TABLE notices (subject TEXT COLLATE "C" PRIMARY KEY, notice TEXT NOT NULL, expires_at BIGINT);

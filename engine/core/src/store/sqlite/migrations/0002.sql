@@ -1,1 +1,86 @@
+-- Format 2: holidays stored once, the ready queue, workers, the inbox, counters, and output in chunks.
+
 CREATE TABLE holidays (digest TEXT PRIMARY KEY, days TEXT NOT NULL) STRICT;
+
+ALTER TABLE workflows ADD COLUMN labels TEXT;
+CREATE INDEX workflows_labelled ON workflows (labels, id) WHERE labels IS NOT NULL;
+
+-- An instance that waited for a seat gets its place in the ready queue at the next turn.
+UPDATE instances SET wake_at = 0 WHERE blocked = 1;
+DROP INDEX instances_blocked;
+DROP INDEX instances_held;
+DROP INDEX instances_unfinished;
+DROP INDEX instances_waking;
+ALTER TABLE instances DROP COLUMN blocked;
+ALTER TABLE instances RENAME COLUMN hushed TO from_alert;
+ALTER TABLE instances RENAME COLUMN alone TO exclusive_run;
+ALTER TABLE instances RENAME COLUMN held TO awaits_turn;
+ALTER TABLE instances ADD COLUMN root INTEGER;
+ALTER TABLE instances ADD COLUMN reserved_by TEXT;
+ALTER TABLE instances ADD COLUMN result_node INTEGER;
+CREATE INDEX instances_unfinished ON instances (workflow, awaits_turn, backfill, data_key) WHERE ended_at IS NULL;
+CREATE INDEX instances_waking ON instances (wake_at, tenant, workflow, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX instances_awaiting ON instances (awaits_turn, workflow, backfill, tenant, id) WHERE awaits_turn = 1;
+CREATE INDEX instances_succeeded ON instances (workflow, tenant, COALESCE(slot, created_at), id)
+    WHERE status = 'completed';
+
+CREATE TABLE backlogs (workflow TEXT PRIMARY KEY, unfinished INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+INSERT INTO backlogs SELECT workflow, COUNT(*) FROM instances WHERE ended_at IS NULL GROUP BY workflow;
+INSERT INTO settings SELECT 'count.' || status, CAST(COUNT(*) AS TEXT) FROM instances WHERE ended_at IS NULL
+    GROUP BY status;
+INSERT INTO settings SELECT 'site.has_tenants', 'true' WHERE
+    EXISTS (SELECT 1 FROM workflows WHERE tenant <> 'default')
+    OR EXISTS (SELECT 1 FROM keys WHERE tenant <> 'default')
+    OR EXISTS (SELECT 1 FROM instances WHERE tenant <> 'default');
+
+CREATE TABLE ready (
+    instance INTEGER NOT NULL,
+    task INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (instance, task)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX ready_in_line ON ready (kind, queue, tenant, workflow, instance, task, since);
+
+-- No worker of format 1 has a row here, so each of its leases is taken over.
+CREATE TABLE workers (
+    id TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    seats INTEGER,
+    secrets TEXT NOT NULL,
+    drains INTEGER NOT NULL,
+    closing INTEGER NOT NULL,
+    version TEXT NOT NULL,
+    seen_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE leases RENAME COLUMN node TO task;
+ALTER TABLE leases RENAME COLUMN renewed_at TO taken_at;
+ALTER TABLE leases ADD COLUMN tenant TEXT NOT NULL DEFAULT 'default';
+UPDATE leases SET tenant = (SELECT tenant FROM instances WHERE id = leases.instance)
+    WHERE instance IN (SELECT id FROM instances);
+
+ALTER TABLE attempts ADD COLUMN server TEXT;
+ALTER TABLE attempts ADD COLUMN value_has_output INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE output (
+    instance INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    stream TEXT NOT NULL,
+    first_byte INTEGER NOT NULL,
+    end_byte INTEGER NOT NULL,
+    chunk TEXT NOT NULL,
+    PRIMARY KEY (instance, node, number, stream, first_byte)
+) STRICT;
+
+CREATE TABLE inbox (id INTEGER PRIMARY KEY, message TEXT NOT NULL) STRICT;
+
+CREATE TABLE chains (root INTEGER PRIMARY KEY, started INTEGER NOT NULL, cut_off INTEGER NOT NULL) STRICT;
+
+CREATE TABLE notices (subject TEXT PRIMARY KEY, notice TEXT NOT NULL, expires_at INTEGER) STRICT, WITHOUT ROWID;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use downbeat_core::zones::Zones;
+use downbeat_core::base::zones::Zones;
 use rquickjs::function::Func;
 use rquickjs::{Object, Result};
 

@@ -1,0 +1,40 @@
+//! The most that the engine accepts. Each is well above real use, and `docs/limits.md` states it.
+
+pub const FILE_BYTES: usize = 1024 * 1024;
+/// Of a workflow file, start data, and a step's value.
+pub const NESTING: usize = 64;
+/// Keys and values of a YAML file, once its aliases are expanded.
+pub const YAML_VALUES: usize = 100_000;
+pub const NODES: usize = 1_000;
+pub const FLOWS: usize = 10_000;
+pub const TRIGGERS: usize = 64;
+pub const NAME_BYTES: usize = 128;
+pub const ATTEMPTS: i64 = 100;
+/// Start data, and a signal's data, as JSON.
+pub const DATA_BYTES: usize = 1024 * 1024;
+/// What is kept of each of an attempt's two streams: half from its start, half from its end.
+pub const OUTPUT_BYTES: usize = 512 * 1024;
+/// A step's value as JSON, and a rendered template.
+pub const VALUE_BYTES: usize = 16 * 1024 * 1024;
+/// Operators in one expression, and `elif`s in one template.
+pub const TEMPLATE_CHAIN: usize = 5_000;
+/// Of a list or a mapping that a template makes.
+pub const TEMPLATE_NESTING: usize = 200;
+pub const TEMPLATE_VALUE_BYTES: usize = 64 * 1024 * 1024;
+/// That one `next` or one backfill can ask for.
+pub const COMING_SLOTS: usize = 100_000;
+/// Instances in a row, each started by the event or the alert of the one before.
+pub const CHAIN: u32 = 16;
+/// Instances that one instance's events lead to, beyond those that they start themselves.
+pub const EVENT_STORM: u64 = 10_000;
+pub const BACKFILL_AT_ONCE: u32 = 100;
+pub const HOLIDAY_FILE_BYTES: u64 = 4 * 1024 * 1024;
+/// Dates and ranges that are no working days.
+pub const DAYS_OFF: usize = 20_000;
+/// Days off in a row that a slot can be moved across.
+pub const MOVE_DAYS: i32 = 366;
+/// Of `disable` and `pause`.
+pub const NOTE_BYTES: usize = 1000;
+pub const STATE_KEYS: u64 = 10_000;
+pub const STATE_KEY_BYTES: usize = 256;
+pub const STATE_VALUE_BYTES: usize = 256 * 1024;

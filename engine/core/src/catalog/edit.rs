@@ -1,0 +1,154 @@
+//! A change to workflows is worked out in a read, since that asks their plugins. A short write then stores it, unless
+//! what it was worked out from has changed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::extend::Registry;
+use crate::model::settings::Versioning;
+use crate::model::{Cause, Start};
+use crate::store::{AttachedRow, BATCH, FileRow, LedgerRow, Store, TriggerRow, Tx, VersionRow, WorkflowRow};
+use crate::{Error, Result, admission};
+
+const MOST_ATTEMPTS: usize = 20;
+/// The series that counts the site's edits.
+const EDITS: &str = "edit";
+/// The stamp of a start type whose next slots were worked out by plugins that differ.
+const MIXED: &str = "mixed";
+
+/// An edit, and what its caller answers once it is stored.
+pub struct Planned<T> {
+    pub edit: Edit,
+    pub answer: T,
+}
+
+/// What is to be stored.
+#[derive(Default)]
+pub struct Edit {
+    pub(super) basis: Basis,
+    pub(super) setting: Option<(String, String)>,
+    pub(super) workflows: Vec<WorkflowRow>,
+    pub(super) versions: Vec<VersionRow>,
+    /// The start nodes whose holidays must be kept.
+    pub(super) calendars: Vec<Start>,
+    pub(super) triggers: Vec<TriggerRow>,
+    pub(super) removed_triggers: Vec<TriggerRow>,
+    pub(super) ledger: Vec<LedgerRow>,
+    pub(super) files: Vec<FileRow>,
+    pub(super) attachments: Vec<AttachedRow>,
+    pub(super) forgotten_files: Vec<FileRow>,
+}
+
+/// What an edit was worked out from.
+#[derive(Default)]
+pub(super) struct Basis {
+    pub settings: Option<(String, Versioning)>,
+    /// The site's number of edits, if any other edit would make this one stale.
+    pub edits: Option<i64>,
+    /// A workflow that was never saved is at version 0.
+    pub workflows: Vec<WorkflowRow>,
+    /// Of the triggers that it changes or removes, by workflow and id.
+    pub revisions: HashMap<(String, String), i64>,
+}
+
+pub async fn commit<T: Send + 'static>(
+    store: &Store,
+    registry: &Arc<Registry>,
+    plan: impl Fn(&mut Tx<'_>) -> Result<Planned<T>> + Send + Sync + 'static,
+) -> Result<T> {
+    let plan = Arc::new(plan);
+    let mut drain_lock = None;
+    for _ in 0..MOST_ATTEMPTS {
+        let (plan, registry) = (plan.clone(), registry.clone());
+        let Planned { edit, answer } = store.read(move |tx| plan(tx)).await?;
+        let was_stored = store.write(move |tx| {
+            let is_current = edit.basis.is_current(tx)?;
+            if is_current {
+                edit.store(tx, &registry)?;
+            }
+            Ok(is_current)
+        });
+        if was_stored.await? {
+            return Ok(answer);
+        }
+        // A cursor that moves every second would otherwise outrun a large edit for ever.
+        if drain_lock.is_none() {
+            drain_lock = store.lock_drain().await;
+        }
+    }
+    Err(Error::Conflict("others kept changing these workflows, so nothing was saved; try again".into()))
+}
+
+impl Basis {
+    pub fn count_edits(tx: &mut Tx<'_>) -> Result<i64> {
+        tx.take_numbers(EDITS, 0)
+    }
+
+    fn is_current(&self, tx: &mut Tx<'_>) -> Result<bool> {
+        let settings = tx.settings()?;
+        let edits = Self::count_edits(tx)?;
+        if self.settings != Some((settings.timezone, settings.versioning)) || self.edits.is_some_and(|it| it != edits) {
+            return Ok(false);
+        }
+        for rows in self.workflows.chunks(BATCH) {
+            let stored = tx.workflows_named(rows.iter().map(|row| &row.id))?;
+            if !rows.iter().all(|row| stored.get(&row.id).map_or(row.saved == 0, |stored| stored == row)) {
+                return Ok(false);
+            }
+        }
+        if self.revisions.is_empty() {
+            return Ok(true);
+        }
+        let workflows: BTreeSet<_> = self.revisions.keys().map(|(workflow, _)| workflow).collect();
+        let mut unchanged = 0;
+        for (workflow, id, revision) in tx.revisions(workflows)? {
+            unchanged += usize::from(self.revisions.get(&(workflow, id)) == Some(&revision));
+        }
+        Ok(unchanged == self.revisions.len())
+    }
+}
+
+impl Edit {
+    /// Without [`commit`], only for an edit that was worked out in the same transaction.
+    pub fn store(mut self, tx: &mut Tx<'_>, registry: &Registry) -> Result<()> {
+        if let Some((key, value)) = &self.setting {
+            tx.set(key, value)?;
+        }
+        if !self.workflows.is_empty() {
+            tx.take_numbers(EDITS, 1)?;
+        }
+        tx.keep_holidays(self.calendars.iter())?;
+        self.versions.chunks(BATCH).try_for_each(|rows| tx.insert(rows))?;
+        self.files.chunks(BATCH).try_for_each(|rows| tx.put(rows))?;
+        tx.update(&self.attachments)?;
+        tx.delete(&self.forgotten_files)?;
+        tx.delete(&self.removed_triggers)?;
+        self.triggers.chunks_mut(BATCH).try_for_each(|rows| tx.put_triggers(rows))?;
+        note_stamps(tx, registry, &self.triggers)?;
+        self.ledger.chunks_mut(BATCH).try_for_each(|rows| tx.write_ledger(rows))?;
+        for rows in self.workflows.chunks(BATCH) {
+            tx.put(rows)?;
+            rows.iter().filter_map(|row| row.tenant.as_deref()).try_for_each(|tenant| tx.note_tenant(tenant))?;
+            // A new version may allow more instances at once.
+            admission::reconsider(tx, rows.iter().map(|row| &row.id))?;
+        }
+        for row in self.ledger.iter().filter(|row| row.cause == Cause::Overtaken) {
+            let (slot, reason) = (row.last_slot(), row.reason());
+            tracing::warn!(workflow = row.workflow, "slot {slot} missed: {reason}; a backfill can start it");
+        }
+        Ok(())
+    }
+}
+
+/// Records which plugins have just worked out these triggers' next slots.
+pub fn note_stamps(tx: &mut Tx<'_>, registry: &Registry, triggers: &[TriggerRow]) -> Result<()> {
+    for kind in triggers.iter().map(|trigger| trigger.kind.as_str()).collect::<BTreeSet<_>>() {
+        let Some(plugin) = registry.plugin(kind) else { continue };
+        match tx.site()?.stamp(kind) {
+            None => tx.set_stamp(kind, &plugin.stamp)?,
+            Some(stored) if stored != plugin.stamp && stored != MIXED => tx.set_stamp(kind, MIXED)?,
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Checks that flows form a graph that can run, and puts the nodes in an order that it can run in.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use crate::extend::{Draft, DraftAction, DraftFlow};
+use crate::source::{Findings, Spanned, suggest};
+
+/// A flow, by its nodes' places in the draft.
+pub struct Edge<'a> {
+    pub from: Option<usize>,
+    pub to: usize,
+    pub flow: &'a DraftFlow,
+}
+
+pub struct Graph<'a> {
+    /// Places in the draft. Each node comes after all that flow into it, and otherwise as written.
+    pub order: Vec<usize>,
+    pub edges: Vec<Edge<'a>>,
+}
+
+/// Gives `None` after reporting why the flows cannot run.
+pub fn resolve<'a>(draft: &'a Draft, findings: &mut Findings) -> Option<Graph<'a>> {
+    let before = findings.errors();
+    let edges = edges(draft, findings);
+    if findings.errors() > before || findings.is_full() {
+        return None;
+    }
+    let mut waits_for = vec![0; draft.nodes.len()];
+    let mut leads_to = vec![Vec::new(); draft.nodes.len()];
+    let mut is_reached = vec![false; draft.nodes.len()];
+    for edge in &edges {
+        is_reached[edge.to] = true;
+        if let Some(from) = edge.from {
+            waits_for[edge.to] += 1;
+            leads_to[from].push(edge.to);
+        }
+    }
+    for (node, _) in draft.nodes.iter().zip(&is_reached).filter(|(_, is_reached)| !**is_reached) {
+        findings
+            .error(node.id.span, format!("no flow leads to `{}`", node.id.value))
+            .help("add a flow to it, or remove it");
+    }
+    let mut free: BinaryHeap<_> = (0..waits_for.len()).filter(|node| waits_for[*node] == 0).map(Reverse).collect();
+    let mut order = Vec::new();
+    while let Some(Reverse(node)) = free.pop() {
+        order.push(node);
+        for &next in &leads_to[node] {
+            waits_for[next] -= 1;
+            if waits_for[next] == 0 {
+                free.push(Reverse(next));
+            }
+        }
+    }
+    report_cycle(draft, &edges, &waits_for, findings);
+    (findings.errors() == before).then_some(Graph { order, edges })
+}
+
+fn edges<'a>(draft: &'a Draft, findings: &mut Findings) -> Vec<Edge<'a>> {
+    let ids: Vec<_> = draft.nodes.iter().map(|node| node.id.value.as_str()).collect();
+    let mut places = HashMap::new();
+    for (place, node) in draft.nodes.iter().enumerate() {
+        if places.insert(node.id.value.as_str(), place).is_some() {
+            findings
+                .error(node.id.span, format!("the id `{}` is used twice", node.id.value))
+                .help("give each step its own");
+        }
+    }
+    let find = |id: &Spanned<String>, findings: &mut Findings| {
+        let place = places.get(id.value.as_str()).copied();
+        if place.is_none() && draft.triggers.iter().any(|trigger| trigger.id.value == id.value) {
+            findings.error(id.span, "a flow cannot lead to the start node");
+        } else if place.is_none() && !findings.is_full() {
+            let triggers = draft.triggers.iter().map(|trigger| trigger.id.value.as_str());
+            let known: Vec<_> = triggers.chain(ids.iter().copied()).collect();
+            findings.error(id.span, format!("there is no node `{}`", id.value)).help(suggest(&id.value, &known));
+        }
+        place
+    };
+    let (mut edges, mut seen) = (Vec::new(), HashSet::new());
+    for flow in &draft.flows {
+        let (from, to) = (flow.from.as_ref().map(|id| find(id, findings)), find(&flow.to, findings));
+        let (Some(to), None | Some(Some(_))) = (to, from) else { continue };
+        let from = from.flatten();
+        let is_end =
+            |node: usize| matches!(&draft.nodes[node].action, DraftAction::Typed { kind, .. } if kind.value == "end");
+        if let Some(end) = from.filter(|from| is_end(*from)) {
+            let message = format!("`{}` follows `{}`, which ends its branch", ids[to], ids[end]);
+            findings.error(flow.to.span, message).help("nothing runs after an `end` node");
+        }
+        if !seen.insert((from, to)) {
+            findings
+                .error(flow.to.span, "this flow is written twice")
+                .help("keep one, and join the conditions with `or`");
+        }
+        edges.push(Edge { from, to, flow });
+    }
+    edges
+}
+
+/// Walks back through nodes that still wait until one comes up again.
+fn report_cycle(draft: &Draft, edges: &[Edge<'_>], waits_for: &[usize], findings: &mut Findings) {
+    let stuck = |edge: &&Edge<'_>| edge.from.is_some_and(|from| waits_for[from] > 0);
+    let into: HashMap<_, _> = edges.iter().filter(stuck).map(|edge| (edge.to, edge)).collect();
+    let mut path: Vec<usize> = waits_for.iter().position(|count| *count > 0).into_iter().collect();
+    while let Some((edge, from)) = path.last().and_then(|node| into.get(node)).and_then(|edge| Some((edge, edge.from?)))
+    {
+        if let Some(first) = path.iter().position(|node| *node == from) {
+            let circle = [from].into_iter().chain(path[first..].iter().rev().copied());
+            let names: Vec<_> = circle.map(|node| draft.nodes[node].id.value.as_str()).collect();
+            let help = "a step runs once in an instance; to try it again, give it `retry`";
+            return findings
+                .error(edge.flow.to.span, format!("the flows form a cycle: {}", names.join(" → ")))
+                .help(help);
+        }
+        path.push(from);
+    }
+}

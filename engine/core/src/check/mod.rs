@@ -1,0 +1,12 @@
+//! How a file becomes a checked workflow: the YAML reader, the checks that all formats share, and the schema.
+
+mod graph;
+mod schema;
+mod start;
+mod workflow;
+mod yaml;
+
+pub use schema::{mapping_schema, schema, text_schema};
+pub use start::start_fields;
+pub use workflow::{Checked, check};
+pub use yaml::{StartNode, Yaml, yaml_text};

@@ -1,0 +1,144 @@
+//! Reads the `working_days` setting.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use chrono::{Datelike, NaiveDate, Weekday};
+use downbeat_plugin_api::{Field, Zone};
+use serde_json::json;
+
+use super::holidays::{HOLIDAY_CACHE, Holidays};
+use crate::base::{digest, limits};
+use crate::check::workflow::Context;
+use crate::model::{Day, HolidayFiles, HolidayList, Otherwise, WorkingDays, date_of, day_of};
+use crate::source::{Attachment, Findings, Setting, Shape};
+
+const OTHERWISE: [(&str, Otherwise); 3] =
+    [("skip", Otherwise::Skip), ("next", Otherwise::Next), ("previous", Otherwise::Previous)];
+const MONDAY_TO_FRIDAY: u8 = 0b001_1111;
+/// No country has nearly this many public holidays in a year.
+const SUSPECT_DAYS_A_YEAR: Day = 90;
+
+pub fn fields() -> [Field; 4] {
+    [
+        Field::list("working_days.weekdays", "Working days")
+            .example("mon-fri")
+            .help("Monday to Friday, if only the settings below are given"),
+        Field::list("working_days.except", "Days off").example("2027-01-01, 2027-12-24..2027-12-31"),
+        Field::list("working_days.holidays", "Holiday files")
+            .example("holidays.ics")
+            .help("iCalendar files on the server. Their days are stored with the version"),
+        Field::choice("working_days.otherwise", "On a day off", &OTHERWISE.map(|(word, _)| word))
+            .default("skip")
+            .help("`next` and `previous` move the slot to that working day"),
+    ]
+}
+
+pub fn read(setting: Setting<'_>, zone: &Zone, context: &Context<'_>, findings: &mut Findings) -> Option<WorkingDays> {
+    if setting.tree.as_text().is_some() {
+        let accepted = "a mapping, such as `{weekdays: [mon-fri], otherwise: next}`";
+        return match setting.boolean(&mut Findings::default()) {
+            Some(is_on) => is_on.then(|| WorkingDays::new(MONDAY_TO_FRIDAY, Vec::new(), Otherwise::Skip)),
+            None => setting.refuse(accepted, findings),
+        };
+    }
+    let fields = setting.fields(&["weekdays", "except", "holidays", "otherwise"], findings);
+    let weekdays = fields.get("weekdays").map_or(Some(MONDAY_TO_FRIDAY), |days| weekdays(days, findings));
+    let except = fields.get("except").map(|days| days.one_or_more(findings)).unwrap_or_default();
+    let mut off: Vec<_> = except.into_iter().filter_map(|days| range(days, findings)).collect();
+    off.sort_unstable();
+    let files = fields.get("holidays").map(|files| files.one_or_more(findings)).unwrap_or_default();
+    let names: BTreeSet<_> = files.iter().filter_map(|file| file.tree.as_text()).map(str::trim).collect();
+    let written = digest([&json!([names, off]).to_string()]);
+    let calendars: Vec<_> = files.iter().filter_map(|file| holidays(*file, zone, context, findings)).collect();
+    let listed: Vec<_> = calendars.iter().flat_map(|calendar| calendar.days.iter().copied()).collect();
+    let last = calendars.iter().map(|calendar| calendar.last_known().unwrap_or(0)).min();
+    let otherwise = fields.get("otherwise").and_then(|it| it.choice(&OTHERWISE, findings)).unwrap_or_default();
+    if off.len() + listed.len() > limits::DAYS_OFF {
+        findings.error(setting.key, format!("there are more than {} dates and ranges", limits::DAYS_OFF));
+        return None;
+    }
+    let mut days = WorkingDays::new(weekdays?, off, otherwise);
+    days.holidays = last.map(|last| HolidayFiles { written, last });
+    days.holiday_list = (!listed.is_empty()).then(|| HolidayList::new(listed));
+    if let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS).filter(|_| otherwise != Otherwise::Skip) {
+        let message = format!("from {} there are more than {} days off in a row", date_of(first), limits::MOVE_DAYS);
+        findings.error(setting.key, message).help("a slot cannot be moved that far; to end a schedule, use `until`");
+        return None;
+    }
+    Some(days)
+}
+
+/// A bit for each, from Monday.
+fn weekdays(setting: Setting<'_>, findings: &mut Findings) -> Option<u8> {
+    let number = |name: &str| Some(name.trim().parse::<Weekday>().ok()?.num_days_from_monday());
+    let span = |text: &str| {
+        let (first, last) = text.split_once('-').or_else(|| text.split_once("..")).unwrap_or((text, text));
+        let (first, last) = (number(first)?, number(last)?);
+        Some((0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)))
+    };
+    let mut days = 0;
+    for item in setting.one_or_more(findings) {
+        let spans = item.tree.as_text().and_then(|text| text.split(',').try_fold(0, |days, it| Some(days | span(it)?)));
+        days |= spans.or_else(|| item.refuse("names of days, such as `[mon, tue]` or `mon-fri`", findings))?;
+    }
+    if days == 0 { setting.refuse("at least one day", findings) } else { Some(days) }
+}
+
+fn range(setting: Setting<'_>, findings: &mut Findings) -> Option<(Day, Day)> {
+    let (first, last) = if matches!(setting.tree.shape, Shape::Map(_)) {
+        let fields = setting.fields(&["from", "to", "until"], findings);
+        let last = fields.get("until").or_else(|| fields.require("to", findings));
+        (fields.require("from", findings)?.text(findings)?, last?.text(findings)?)
+    } else {
+        let text = setting.text(findings)?;
+        ["..", "/", " to ", " - ", "--", "–"].iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, text))
+    };
+    let day = |text: &str| text.trim().parse::<NaiveDate>().ok().map(day_of).filter(|day| *day >= 0);
+    match day(first).zip(day(last)) {
+        Some((first, last)) if first <= last => Some((first, last)),
+        Some(_) => setting.refuse("a range that begins with its earlier date", findings),
+        None => setting.refuse("dates, such as `2027-01-01`, or ranges, such as `2027-12-24..2027-12-31`", findings),
+    }
+}
+
+fn holidays(
+    setting: Setting<'_>,
+    zone: &Zone,
+    context: &Context<'_>,
+    findings: &mut Findings,
+) -> Option<Arc<Holidays>> {
+    let (name, span) = (setting.text(findings)?.trim(), setting.span());
+    let read = Attachment::read(&context.source.folder().join(name)).map_err(|error| {
+        let help = "name an `.ics` file; a relative path starts at the workflow file's folder";
+        findings.error(span, format!("`{name}` cannot be read: {error}")).help(help);
+    });
+    let (attachment, text) = read.ok()?;
+    let holidays = HOLIDAY_CACHE.read(&attachment, &text, zone).map_err(|why| {
+        findings.error(span, format!("`{name}` {why}")).help("export the calendar again, as iCalendar (`.ics`)");
+    });
+    let holidays = holidays.ok()?;
+    context.attached.borrow_mut().push(attachment);
+    if let Some(first) = holidays.part_days.first() {
+        let message = format!("`{name}` has events that cover no whole day, such as one on {}", date_of(*first));
+        findings.warning(span, message).help("they are no days off; make them all-day events if they should be");
+    }
+    if let Some(first) = holidays.observance {
+        let message = format!("`{name}` makes days off of observances, such as one on {}", date_of(first));
+        findings.warning(span, message).help("export the calendar with public holidays only");
+    }
+    let today = day_of(context.now.on(zone).local().date_naive());
+    let mut years_ahead = holidays.days_by_year.range(date_of(today).year()..);
+    if let Some((year, count)) = years_ahead.find(|(_, count)| **count >= SUSPECT_DAYS_A_YEAR) {
+        findings
+            .warning(span, format!("`{name}` makes days off of {count} days of {year}"))
+            .help("it may hold every region's holidays, or the schools'; export only those on which you do not work");
+    }
+    if holidays.last_known() < Some(today) {
+        let but = if holidays.repeats_for_good { ", repeats apart," } else { "" };
+        let last = holidays.last_dated.map(|last| format!("its last day{but} is {}", date_of(last)));
+        let message = format!("`{name}` has run out: {}", last.unwrap_or("it has no day".into()));
+        findings.warning(span, message).help("export it again with later years");
+    }
+    Some(holidays)
+}

@@ -1,0 +1,139 @@
+//! Prunes what is older than the site keeps, in batches small enough to make no slot late.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::base::time::{Millis, Time};
+use crate::model::progress::Status;
+use crate::store::{InstanceRow, LedgerRow, PrunedRow, Store, SuccessRow, Tx, UnreadableRow};
+
+const BATCH: usize = 500;
+/// This many instances fit in one fetch, whatever their data.
+const ROWS_AT_ONCE: usize = 12;
+
+/// One pass over the store. Instances and ledger rows are numbered by age, so it stops at the first that is too young.
+#[derive(Clone, Copy, Default)]
+pub struct Pruning {
+    /// It has looked at all up to these.
+    instance: i64,
+    ledger: i64,
+}
+
+/// What a look found to be old.
+#[derive(Default)]
+struct Old {
+    instances: Vec<i64>,
+    output: Vec<i64>,
+    ledger: Vec<LedgerRow>,
+    has_requests: bool,
+}
+
+impl Pruning {
+    /// Gives whether there may be more. It writes nothing if nothing is old.
+    pub async fn batch(&mut self, store: &Store) -> Result<bool> {
+        let before = *self;
+        let (after, old) = store.read(move |tx| before.look(tx)).await?;
+        let has_work =
+            !(old.instances.is_empty() && old.output.is_empty() && old.ledger.is_empty()) || old.has_requests;
+        if has_work {
+            store.write(move |tx| prune(tx, old)).await?;
+        }
+        *self = after;
+        Ok(has_work || (after.instance, after.ledger) != (before.instance, before.ledger))
+    }
+
+    fn look(mut self, tx: &mut Tx<'_>) -> Result<(Self, Old)> {
+        let (settings, now, mut old) = (tx.settings()?, tx.now, Old::default());
+        let limit = |kept: Option<Millis>| kept.map(|kept| now - kept);
+        // What a clock that was once far ahead has written must not stop every later pass.
+        let is_passed = |written: Time, limit| written < limit || written > now;
+        if let Some(limit) = limit(settings.keep_instances)
+            && tx.ages_after(self.instance, 1)?.iter().any(|first| is_passed(first.created_at, limit))
+        {
+            for age in
+                tx.ages_after(self.instance, BATCH)?.into_iter().take_while(|age| is_passed(age.created_at, limit))
+            {
+                old.instances.extend(age.ended_at.is_some_and(|at| at < limit).then_some(age.id));
+                self.instance = age.id;
+            }
+        }
+        if let Some(limit) = limit(settings.keep_output) {
+            old.output = tx.with_old_output(limit, BATCH / 5)?;
+        }
+        if let Some(limit) = limit(settings.keep_ledger)
+            && tx.ledger_after(self.ledger, 1)?.iter().any(|first| is_passed(first.written_at, limit))
+        {
+            old.ledger = tx
+                .ledger_after(self.ledger, BATCH)?
+                .into_iter()
+                .take_while(|it| is_passed(it.written_at, limit))
+                .collect();
+            self.ledger = old.ledger.last().map_or(self.ledger, |row| row.id);
+            // The instant that a slot was moved from may still be ahead.
+            old.ledger.retain(|row| row.slot.max(row.written_at) < limit);
+        }
+        old.has_requests = !tx.expired_requests(1)?.is_empty();
+        Ok((self, old))
+    }
+}
+
+fn prune(tx: &mut Tx<'_>, old: Old) -> Result<()> {
+    let (settings, now) = (tx.settings()?, tx.now);
+    // One may have been retried since the look, so its age is checked again.
+    if let Some(kept) = settings.keep_output {
+        let ids = tx.ended_before(old.output, now - kept)?;
+        let found = tx.readable_instances(ids)?;
+        tx.mark_pruned(found.unreadable.iter().filter_map(UnreadableRow::id).collect())?;
+        tx.delete_output(found.rows)?;
+    }
+    if let Some(kept) = settings.keep_instances {
+        let ids = tx.ended_before(old.instances, now - kept)?;
+        // In small groups, since rows and results can be large.
+        for group in ids.chunks(ROWS_AT_ONCE) {
+            let mut completed = tx.some_instances(group.to_vec())?;
+            completed.retain(|row| row.status == Status::Completed);
+            keep_successes(tx, completed)?;
+        }
+        tx.delete_instances(ids)?;
+    }
+
+    keep_spent(tx, &old.ledger)?;
+    tx.delete(&old.ledger)?;
+    let expired = tx.expired_requests(BATCH)?;
+    tx.delete(&expired)
+}
+
+/// `previous.success` outlasts its instance.
+fn keep_successes(tx: &mut Tx<'_>, mut completed: Vec<InstanceRow>) -> Result<()> {
+    let kept = tx.pruned_successes(completed.iter().map(|row| row.workflow.as_str()).collect())?;
+    let mut latest: HashMap<_, _> =
+        kept.iter().map(|it| ((it.workflow.clone(), it.tenant.clone()), it.rank())).collect();
+    let rank = |row: &InstanceRow| (row.slot_or_start().at, row.id);
+    completed.sort_by_key(|row| std::cmp::Reverse(rank(row)));
+    completed.retain(|row| {
+        let owner = (row.workflow.clone(), row.tenant.clone());
+        let is_latest = latest.get(&owner).is_none_or(|latest| *latest < rank(row));
+        if is_latest {
+            latest.insert(owner, rank(row));
+        }
+        is_latest
+    });
+    tx.fill_results(&mut completed)?;
+    tx.put(&completed.into_iter().map(SuccessRow::from).collect::<Vec<_>>())
+}
+
+/// Notes the span of the spent slots, and keeps cursors from being pulled back into it.
+fn keep_spent(tx: &mut Tx<'_>, rows: &[LedgerRow]) -> Result<()> {
+    let spent = rows.iter().filter(|row| row.first.is_none());
+    let mut spans = tx.pruned(spent.clone().map(|row| &row.workflow))?;
+    for LedgerRow { workflow, slot, .. } in spent {
+        let span = PrunedRow { workflow: workflow.clone(), first: *slot, last: *slot };
+        let span = spans.entry(workflow.clone()).or_insert(span);
+        (span.first, span.last) = (span.first.min(*slot), span.last.max(*slot));
+    }
+    let mut triggers = tx.triggers_of(spans.keys())?;
+    triggers.iter_mut().for_each(|trigger| trigger.floor = trigger.floor.max(spans[&trigger.workflow].last));
+    tx.move_cursors(triggers)?;
+    spans.values().map(|span| span.last).max().map(|latest| tx.note_pruned(latest)).transpose()?;
+    tx.put(&spans.into_values().collect::<Vec<_>>())
+}

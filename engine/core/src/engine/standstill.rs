@@ -1,0 +1,103 @@
+//! Tells when slots or work wait, and nothing moves.
+
+use crate::Result;
+use crate::base::time::{Millis, Time};
+use crate::model::progress::TaskKind;
+use crate::runner::{Shared, live_servers};
+use crate::store::{LeaseRow, Line, LineStart, Queue, Tx, WorkerRow};
+
+/// Work that has waited this long shows that nothing does it. It leaves room for a drain from system cron.
+pub const OVERDUE: Millis = Millis::seconds(15 * 60);
+/// A server's loops look at the store every ten seconds at least.
+pub const LOOP_TIMEOUT: Millis = Millis::seconds(60);
+
+const KEEP_RUN_UP: &str = "keep `downbeat run` up, or call `downbeat drain`";
+
+/// The first task of a queue that does not move.
+pub struct StuckTask {
+    instance: i64,
+    workflow: String,
+    since: Time,
+    /// How many steps hold seats.
+    running: usize,
+}
+
+/// Looks at the queues that `is_served` picks. A queue moves as long as those that its first task waits behind begin.
+pub fn stuck_task(tx: &mut Tx<'_>, is_served: impl Fn(&Queue) -> bool) -> Result<Option<StuckTask>> {
+    if tx.site()?.last_pause().is_some_and(|pause| pause.to.is_none_or(|to| tx.now - Time(to) <= OVERDUE)) {
+        return Ok(None);
+    }
+    for (kind, queue) in tx.busy_queues()?.into_iter().filter(|(_, queue)| is_served(queue)) {
+        let first = tx.waiters(Line::Ready { kind, queue: &queue }, LineStart::AfterTenant(""), 1)?.pop();
+        let Some((since, first)) = first.and_then(|first| Some((first.since?, first))) else { continue };
+        if tx.now - since <= OVERDUE {
+            continue;
+        }
+        let mut leases = tx.leases()?;
+        leases.retain(|lease| lease.task.kind() == kind);
+        let has_own = leases.iter().any(|lease| lease.workflow == first.workflow);
+        let is_in_its_way = |lease: &&LeaseRow| !has_own || lease.workflow == first.workflow;
+        if leases.iter().filter(is_in_its_way).all(|lease| tx.now - lease.taken_at > OVERDUE) {
+            let running = if kind == TaskKind::Step { leases.len() } else { 0 };
+            return Ok(Some(StuckTask { instance: first.instance, workflow: first.workflow, since, running }));
+        }
+    }
+    Ok(None)
+}
+
+/// For `status`. `shown` writes a time.
+pub fn problems(tx: &mut Tx<'_>, shared: &Shared, shown: &dyn Fn(Time) -> String) -> Result<Vec<String>> {
+    if tx.site()?.is_paused() {
+        return Ok(Vec::new());
+    }
+    let servers = live_servers(tx, shared)?;
+    let mut problems = Vec::from_iter(overdue_slot(tx, shared, &servers, shown)?);
+    // A label that nobody serves is a problem of its own.
+    let is_served = |queue: &Queue| match queue {
+        Queue::Label(label) => servers.iter().any(|server| server.has_label(label)),
+        Queue::Anyone | Queue::Reserved(_) => true,
+    };
+    if let Some(StuckTask { instance, workflow, since, running }) = stuck_task(tx, is_served)? {
+        let why = if running == 0 {
+            KEEP_RUN_UP.into()
+        } else {
+            format!(
+                "the steps that hold the seats ({running}) have each run for over {OVERDUE}; cancel some, or raise \
+                 `max_running_steps` or `run --steps`"
+            )
+        };
+        problems
+            .push(format!("the queue stands still: `{workflow}` #{instance} has waited since {}; {why}", shown(since)));
+    } else if servers.is_empty()
+        && let Some(since) = unattended_since(tx)?.filter(|since| tx.now - *since > OVERDUE)
+    {
+        problems.push(format!("an instance has been due to go on since {}; {KEEP_RUN_UP}", shown(since)));
+    }
+    Ok(problems)
+}
+
+fn overdue_slot(
+    tx: &mut Tx<'_>,
+    shared: &Shared,
+    servers: &[WorkerRow],
+    shown: &dyn Fn(Time) -> String,
+) -> Result<Option<String>> {
+    let Some((workflow, due_at)) = tx.longest_due(&shared.registry.start_types())? else { return Ok(None) };
+    let waited = format!("a slot of `{workflow}` has waited since {}", shown(due_at));
+    Ok(match servers.iter().find(|server| server.drains && !server.closing) {
+        Some(WorkerRow { name, .. }) if tx.now - due_at > LOOP_TIMEOUT => Some(format!(
+            "{waited}, though the server `{name}` is up: its drain is catching up, stands still or lacks the start \
+             type; see its log and its /healthz"
+        )),
+        None if tx.now - due_at > OVERDUE => Some(format!("{waited}; {KEEP_RUN_UP}")),
+        _ => None,
+    })
+}
+
+/// When an instance that no turn has seen yet was made, or the earliest timer was due.
+fn unattended_since(tx: &mut Tx<'_>) -> Result<Option<Time>> {
+    let first = tx.waiters(Line::Awake, LineStart::AfterTenant(""), 1)?;
+    let rows = tx.some_instances(first.iter().map(|waiter| waiter.instance).collect())?;
+    let unseen = rows.into_iter().filter(|row| row.started_at.is_none()).map(|row| row.created_at);
+    Ok(unseen.chain(tx.next_timer()?).min())
+}

@@ -1,0 +1,194 @@
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::base::json::JsonText;
+use crate::base::time::{AT_ONCE, Slot, Time};
+use crate::base::words::words;
+use crate::engine::waits::Waits;
+use crate::extend::step::{Kept, Mask};
+use crate::model::progress::{State, Status};
+use crate::model::{Data, Visibility, Workflow};
+use crate::store::{AttemptOutcome, AttemptRow, InstanceRow, Origin};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct InstanceView {
+    pub id: i64,
+    pub workflow: String,
+    pub version: i64,
+    pub tenant: String,
+    pub status: Status,
+    /// `null` once it has ended, and while one of its steps runs.
+    pub waiting_for: Option<String>,
+    pub trigger: Option<String>,
+    pub origin: Origin,
+    /// The instance that emitted its event, or that its alert is about.
+    pub parent: Option<i64>,
+    /// `null` unless a slot started it.
+    pub slot: Option<Slot>,
+    /// The start data.
+    #[schema(value_type = Object)]
+    pub data: Data,
+    pub created_at: Time,
+    /// The end of its jitter.
+    pub not_before: Option<Time>,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    #[schema(value_type = Option<Value>)]
+    pub result: Option<JsonText>,
+    pub error: Option<String>,
+}
+
+impl InstanceView {
+    pub(crate) fn new(waiting_for: Option<String>, row: InstanceRow, mask: &Mask) -> Self {
+        Self {
+            slot: row.slot.map(|slot| row.on_its_clock(slot)),
+            id: row.id,
+            workflow: row.workflow,
+            version: row.version,
+            tenant: row.tenant,
+            status: row.status,
+            waiting_for,
+            trigger: row.trigger,
+            origin: row.origin,
+            parent: row.parent,
+            not_before: Some(row.not_before).filter(|at| *at != AT_ONCE),
+            data: row.data.0.into_iter().map(|(name, value)| (name, masked(value, mask))).collect(),
+            created_at: row.created_at,
+            started_at: row.started_at,
+            ended_at: row.ended_at,
+            result: row.result.map(|result| mask.json(result)),
+            error: row.error,
+        }
+    }
+}
+
+fn masked(value: Value, mask: &Mask) -> Value {
+    if mask.is_empty() { value } else { mask.json(value.into()).to_value() }
+}
+
+/// An instance with its steps.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct InstanceDetail {
+    #[serde(flatten)]
+    pub instance: InstanceView,
+    pub steps: Vec<StepView>,
+}
+
+words! {
+    StepStatus {
+        Pending = "pending",
+        /// It waits for a seat, or for its retry's delay.
+        Ready = "ready",
+        Running = "running",
+        Waiting = "waiting",
+        Completed = "completed",
+        Skipped = "skipped",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct StepView {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub label: Option<String>,
+    pub status: StepStatus,
+    pub waiting_for: Option<String>,
+    /// What its last attempt gave.
+    #[schema(value_type = Option<Value>)]
+    pub value: Option<JsonText>,
+    /// When its retry begins, or its wait ends.
+    pub due_at: Option<Time>,
+    pub attempts: Vec<AttemptView>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct AttemptView {
+    pub number: u32,
+    pub outcome: AttemptOutcome,
+    /// The name of the server that ran it, or the host of the command that did. `null` for a node that needs none.
+    pub server: Option<String>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
+    pub error: Option<String>,
+    #[serde(serialize_with = "Kept::as_text")]
+    #[schema(value_type = String)]
+    pub stdout: Kept,
+    #[serde(serialize_with = "Kept::as_text")]
+    #[schema(value_type = String)]
+    pub stderr: Kept,
+    /// Its output is older than `keep_output`, and gone.
+    pub pruned: bool,
+}
+
+impl InstanceDetail {
+    pub(crate) fn new(
+        mut row: InstanceRow,
+        workflow: &Workflow,
+        attempts: Vec<AttemptRow>,
+        waits: &Waits,
+        mask: &Mask,
+    ) -> Result<Self> {
+        let progress = &row.progress.0;
+        if !progress.fits(workflow) {
+            return Err(Error::Unreadable(format!(
+                "the progress of instance {} does not fit its workflow's steps",
+                row.id
+            )));
+        }
+        let step = |(index, node): (usize, &crate::model::Node)| StepView {
+            id: node.id.clone(),
+            kind: node.action.kind().into(),
+            label: node.options.label.clone(),
+            status: progress.state(index).into(),
+            waiting_for: waits.of_step(&row, workflow, index),
+            value: None,
+            due_at: progress.due_at(workflow, index),
+            attempts: Vec::new(),
+        };
+        let mut steps: Vec<_> = workflow.nodes.iter().enumerate().map(step).collect();
+        for AttemptRow { node, number, outcome, server, started_at, ended_at, pruned, error, value, output, .. } in
+            attempts
+        {
+            let crate::extend::step::Captured { stdout, stderr } = output.unwrap_or_default().0;
+            let Some(step) = steps.get_mut(node) else { continue };
+            if row.result_node == Some(node) && outcome == AttemptOutcome::Completed {
+                row.result = value.clone().or(row.result);
+            }
+            step.value = value.map(|value| mask.json(value));
+            step.attempts.push(AttemptView {
+                number,
+                outcome,
+                server,
+                started_at,
+                ended_at,
+                error,
+                stdout,
+                stderr,
+                pruned,
+            });
+        }
+        let mut roles = workflow.nodes.iter().map(|node| node.options.role);
+        steps.retain(|step| roles.next() != Some(Visibility::Hidden) || step.status == StepStatus::Failed);
+        Ok(Self { instance: InstanceView::new(waits.of_instance(&row), row, mask), steps })
+    }
+}
+
+impl From<State> for StepStatus {
+    fn from(state: State) -> Self {
+        match state {
+            State::Pending | State::Undecided => Self::Pending,
+            State::Ready | State::Delayed(_) => Self::Ready,
+            State::Running | State::Emitting => Self::Running,
+            State::Waiting(_) => Self::Waiting,
+            State::Completed => Self::Completed,
+            State::Skipped => Self::Skipped,
+            State::Failed => Self::Failed,
+            State::Cancelled => Self::Cancelled,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What the engine answers. Programs read these as JSON, so a member may be added, but none renamed or removed.
+
+mod instance;
+mod key;
+mod slot;
+mod workflow;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use crate::catalog::{SaveOutcome, Saved};
+pub use crate::drain::Drained;
+pub use crate::model::Cause;
+pub use crate::model::progress::Status;
+pub use crate::runner::Emitted;
+pub use crate::store::{AttemptOutcome, Origin, Outcome, Standing};
+pub use instance::{AttemptView, InstanceDetail, InstanceView, StepStatus, StepView};
+pub use key::{KeyView, NewKey};
+pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Tally, Timeline, Verdict, Why};
+pub use workflow::{FlowView, Graph, NodeView, VersionView, WorkflowView};
+
+use crate::base::time::Time;
+use crate::base::zones::ZoneData;
+
+/// Part of a list.
+#[derive(Clone, Debug, Serialize)]
+pub struct Page<T, Position> {
+    pub items: Vec<T>,
+    /// Where the next part begins, if there is one.
+    pub next: Option<Position>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct PluginView {
+    pub id: String,
+    pub label: String,
+    pub version: String,
+    /// `built in`, or the library's file.
+    pub source: String,
+}
+
+/// A `downbeat run`.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ServerView {
+    pub name: String,
+    pub labels: Vec<String>,
+    /// Of Downbeat.
+    pub version: String,
+    /// How many steps it runs.
+    pub running: u64,
+    /// Its last heartbeat.
+    pub seen_at: Time,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Health {
+    pub ok: bool,
+    /// What needs attention, each with what to do about it.
+    pub problems: Vec<String>,
+    pub store: String,
+    pub store_exists: bool,
+    /// The store was created on a held clock, and accepts one.
+    pub rehearsal: bool,
+    pub paused: Option<Paused>,
+    pub timezone: String,
+    pub zone_data: ZoneData,
+    pub versioning: String,
+    pub workflows: u64,
+    /// Unfinished instances.
+    pub queued: u64,
+    pub running: u64,
+    pub waiting: u64,
+}
+
+/// While the site is paused, no slot starts and no step begins.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Paused {
+    pub since: Time,
+    pub note: Option<String>,
+}

@@ -1,0 +1,140 @@
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Page, WorkflowView};
+use crate::base::time::{Slot, Time};
+use crate::base::words::words;
+use crate::model::Cause;
+use crate::model::progress::Status;
+use crate::store::{LedgerRow, Outcome};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ComingSlot {
+    pub trigger: String,
+    pub slot: Slot,
+    /// The schedule's clock changes on this day, or has changed since the slot before.
+    pub clock_change: bool,
+}
+
+impl ComingSlot {
+    pub(crate) fn new(trigger: &str, slot: Slot) -> Self {
+        Self { trigger: trigger.into(), slot, clock_change: false }
+    }
+}
+
+/// A row of the ledger.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct SlotView {
+    pub trigger: String,
+    /// Of a missed stretch, its last slot.
+    pub slot: Slot,
+    pub outcome: Outcome,
+    pub reason: String,
+    /// The reason in one word, for programs.
+    pub cause: Cause,
+    pub instance: Option<i64>,
+    /// The first and the last slot of a missed stretch.
+    pub from: Option<Slot>,
+    pub to: Option<Slot>,
+    /// Of a missed stretch, how many of its slots a backfill has started since.
+    pub backfilled: Option<u64>,
+    /// When the row was written.
+    pub at: Time,
+}
+
+impl From<LedgerRow> for SlotView {
+    fn from(row: LedgerRow) -> Self {
+        let (slot, from, reason) = (row.last_slot(), row.first_slot(), row.reason());
+        let LedgerRow { trigger, outcome, cause, instance, written_at: at, .. } = row;
+        Self { trigger, slot, outcome, reason, cause, instance, from, to: from.map(|_| slot), backfilled: None, at }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Backfill {
+    pub workflow: String,
+    /// The slots of the span that were not spent, oldest first.
+    pub slots: Vec<ComingSlot>,
+    /// How many were.
+    pub spent: u64,
+    /// The instances of spent slots that have failed. Only a retry runs them again.
+    pub failed: Vec<i64>,
+    /// Those that it started. A dry run starts none.
+    pub instances: Vec<i64>,
+}
+
+words! {
+    /// A [`Why`] in one word.
+    Verdict {
+        Started = "started",
+        Skipped = "skipped",
+        Failed = "failed",
+        Missed = "missed",
+        Moved = "moved",
+        DayOff = "day_off",
+        ClockChange = "clock_change",
+        OutOfBounds = "out_of_bounds",
+        Disabled = "disabled",
+        Suspended = "suspended",
+        Paused = "paused",
+        Deleted = "deleted",
+        Unpublished = "unpublished",
+        BeforeSave = "before_save",
+        Pruned = "pruned",
+        Ahead = "ahead",
+        Due = "due",
+        Fault = "fault",
+        NoSchedule = "no_schedule",
+        NotASlot = "not_a_slot",
+    }
+}
+
+/// What became of a time.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Why {
+    pub workflow: String,
+    pub at: Slot,
+    pub verdict: Verdict,
+    pub sentence: String,
+    pub instance: Option<i64>,
+    /// The nearest slots of the schedule in effect.
+    pub before: Option<Slot>,
+    pub after: Option<Slot>,
+    /// For a date, what became of all its slots. The other members speak of its first.
+    pub day: Vec<Tally>,
+}
+
+/// The slots of one day that have one verdict.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Tally {
+    pub verdict: Verdict,
+    pub count: u64,
+    pub first: Slot,
+    pub last: Slot,
+}
+
+/// The slots of some workflows in a span, and how busy the whole site is in it.
+#[derive(Clone, Debug)]
+pub struct Timeline {
+    pub lanes: Page<Lane, String>,
+    /// For each of equal parts of the span: the slots spent in it, and those to come. Empty for a caller with a tenant.
+    pub load: Vec<(u64, u64)>,
+    /// On a large site, only each schedule's next slot counts as coming.
+    pub counts_only_next: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lane {
+    pub workflow: WorkflowView,
+    /// Oldest first.
+    pub marks: Vec<Mark>,
+    /// There are too many slots to list before this time, or after that one.
+    pub cut: (Option<Time>, Option<Time>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Mark {
+    /// With its instance's status, if that is still kept.
+    Past(SlotView, Option<Status>),
+    Coming(Slot),
+}

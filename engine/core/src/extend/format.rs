@@ -1,0 +1,79 @@
+//! What a format reads from a file: a workflow that is not checked yet, with a place in the text for each part.
+
+use serde_json::Value;
+
+use crate::base::json::JsonText;
+use crate::base::time::Millis;
+use crate::extend::Registry;
+use crate::extend::step::Scope;
+use crate::model::{Alert, Condition, Data, Group, NodeOptions};
+use crate::source::{Findings, Source, Spanned, Tree};
+
+/// A way to write workflows.
+pub trait Format: Send + Sync {
+    /// Stored with each workflow.
+    fn name(&self) -> &'static str;
+
+    /// File endings, in lower case and without the dot.
+    fn extensions(&self) -> &'static [&'static str];
+
+    /// Reads as much as it can. It gives `None` only after it has reported an error.
+    fn read(&self, source: &Source, registry: &Registry, findings: &mut Findings) -> Option<Draft>;
+
+    /// Works out a [`DraftAction::Formula`]. It may be asked twice, so it must touch nothing.
+    fn evaluate(&self, kind: &str, _formula: &Value, _scope: &Scope) -> Result<JsonText, String> {
+        Err(format!("this build does not know `{kind}`"))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub id: Spanned<String>,
+    pub label: Option<String>,
+    pub description: Option<String>,
+    pub tenant: Option<Spanned<String>>,
+    pub enabled: Option<bool>,
+    pub variables: Data,
+    pub constants: Data,
+    pub concurrency: Option<u32>,
+    pub timeout: Option<Millis>,
+    pub alert: Option<Spanned<Alert>>,
+    pub pause_after: Option<u32>,
+    pub runs_on: Option<String>,
+    pub triggers: Vec<DraftTrigger>,
+    pub nodes: Vec<DraftNode>,
+    pub flows: Vec<DraftFlow>,
+    pub groups: Vec<Group>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DraftTrigger {
+    pub id: Spanned<String>,
+    /// The start type.
+    pub kind: Spanned<String>,
+    /// Its own settings and the shared ones.
+    pub config: Tree,
+}
+
+#[derive(Clone, Debug)]
+pub struct DraftNode {
+    pub id: Spanned<String>,
+    pub action: DraftAction,
+    pub options: NodeOptions,
+}
+
+#[derive(Clone, Debug)]
+pub enum DraftAction {
+    /// A node type that YAML can name, with its settings.
+    Typed { kind: Spanned<String>, config: Tree },
+    /// `kind` is what `show` calls the node. The format checks `formula` itself.
+    Formula { kind: String, formula: Value },
+}
+
+#[derive(Clone, Debug)]
+pub struct DraftFlow {
+    /// `None` is the start, whichever trigger it came by.
+    pub from: Option<Spanned<String>>,
+    pub to: Spanned<String>,
+    pub when: Option<Spanned<Condition>>,
+}

@@ -1,0 +1,100 @@
+//! Hides some texts, however they are spelled, in other text.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use serde_json::Value;
+
+use crate::base::json::JsonText;
+
+const MASK: &str = "***";
+/// A shorter line of a secret, such as a closing brace, gives little away and would be masked everywhere.
+const SHORTEST_LINE: usize = 16;
+
+/// The punctuation that is left as it is by a template's URL, `urlencode`, `encodeURIComponent`, `encodeURI`, and a
+/// URL's query and path.
+const PLAIN_IN_URLS: [&str; 6] =
+    ["-._~:", "-._/", "-._~!*'()", "-._~!*'();/?:@&=+$,#", "-._~!*();/?:@&=+$,%[]\\^`{|}", "-._~!*'();/:@&=+$,%[]|"];
+const PLAIN_IN_FORMS: &str = "-._*";
+
+#[derive(Default)]
+pub struct Mask {
+    /// Each secret as it is, and as a shell, JSON or a URL would hold it.
+    spellings: Vec<String>,
+    finder: Option<AhoCorasick>,
+}
+
+impl Mask {
+    pub fn of<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut spellings = Vec::new();
+        for part in secrets.into_iter().flat_map(parts_of) {
+            // A shell splits an unquoted `$SECRET` into words, and `echo` joins them with one space.
+            let echoed = part.split_whitespace().collect::<Vec<_>>().join(" ");
+            spellings.extend(spellings_of(part).chain(spellings_of(&echoed)));
+        }
+        spellings.sort_unstable();
+        spellings.dedup();
+        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&spellings);
+        let finder = (!spellings.is_empty()).then(|| build().expect("an environment is far below the finder's limits"));
+        Self { spellings, finder }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.finder.is_none()
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let mut masked = String::new();
+        self.mask_up_to(text, text.len(), |part| masked.push_str(part));
+        masked
+    }
+
+    pub fn json(&self, json: JsonText) -> JsonText {
+        // Where nothing is escaped, the texts stand in the JSON as they are.
+        let may_hold_one = |finder: &AhoCorasick| json.as_str().contains('\\') || finder.is_match(json.as_str());
+        if self.finder.as_ref().is_some_and(may_hold_one) { json.map_texts(|text| self.text(text)) } else { json }
+    }
+
+    /// Masks a stream's text, except for an end that could begin a secret. Gives how much of `text` is dealt with.
+    pub(super) fn so_far(&self, text: &str, emit: impl FnMut(&str)) -> usize {
+        let longest = self.spellings.iter().map(String::len).max().unwrap_or(0);
+        let could_begin = |at: &usize| {
+            text.get(*at..).is_some_and(|end| self.spellings.iter().any(|s| s.len() > end.len() && s.starts_with(end)))
+        };
+        let held = (text.len().saturating_sub(longest)..text.len()).find(could_begin);
+        self.mask_up_to(text, held.unwrap_or(text.len()), emit)
+    }
+
+    fn mask_up_to(&self, text: &str, end: usize, mut emit: impl FnMut(&str)) -> usize {
+        let mut done = 0;
+        for found in
+            self.finder.iter().flat_map(|finder| finder.find_iter(text)).take_while(|found| found.start() < end)
+        {
+            emit(&text[done..found.start()]);
+            emit(MASK);
+            done = found.end();
+        }
+        emit(&text[done..end.max(done)]);
+        end.max(done)
+    }
+}
+
+/// The whole secret, and each of its lines that is long enough.
+fn parts_of(secret: &str) -> impl Iterator<Item = &str> {
+    let lines = secret.split(['\n', '\r']).map(str::trim).filter(|line| line.chars().count() >= SHORTEST_LINE);
+    // A secret read from a file ends in a line break, which a shell drops.
+    lines.chain([secret.trim()]).filter(|part| !part.is_empty())
+}
+
+fn spellings_of(secret: &str) -> impl Iterator<Item = String> {
+    let quoted = |text: &str| {
+        let json = Value::from(text).to_string();
+        json[1..json.len() - 1].to_owned()
+    };
+    let encoded = |plain: &str| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || plain.as_bytes().contains(&byte);
+        let spell = |byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") };
+        secret.bytes().map(spell).collect::<String>()
+    };
+    // Quoted twice, it is in a JSON body that was logged as JSON.
+    let others = [secret.into(), quoted(secret), quoted(&quoted(secret)), encoded(PLAIN_IN_FORMS).replace("%20", "+")];
+    PLAIN_IN_URLS.map(encoded).into_iter().chain(others)
+}

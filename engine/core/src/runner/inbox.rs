@@ -1,0 +1,67 @@
+//! An instance never writes another workflow's rows. It leaves a message here, in the transaction that records its own
+//! progress, and a delivery starts the others. That is in the same transaction as a rule, and in later ones when there
+//! is more than one should take on.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Shared;
+use super::alerts::{self, PostedAlert};
+use super::changes::Changes;
+use super::events::{Delivery, Emission};
+use crate::Result;
+use crate::store::{BATCH, Subject, Tx};
+
+/// Messages that one transaction delivers. It also stops once events have started [`BATCH`] instances.
+const MESSAGES_AT_ONCE: usize = 256;
+
+/// It is stored, so no name may change.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    Alert(PostedAlert),
+    Event(Emission),
+}
+
+pub fn post(tx: &mut Tx<'_>, messages: impl IntoIterator<Item = Message>) -> Result<()> {
+    let texts: Vec<_> = messages.into_iter().map(|message| json!(message).to_string()).collect();
+    if texts.is_empty() { Ok(()) } else { tx.post(texts) }
+}
+
+/// For a transaction that moves no instance on. Workers deliver what is left.
+pub fn deliver(tx: &mut Tx<'_>, shared: &Shared) -> Result<()> {
+    deliver_some(tx, shared, &mut Changes::default()).map(drop)
+}
+
+/// Gives whether there was anything. If so there may be more, since a delivery can itself post alerts.
+pub fn deliver_some(tx: &mut Tx<'_>, shared: &Shared, changes: &mut Changes) -> Result<bool> {
+    let mut rows = tx.inbox(MESSAGES_AT_ONCE)?;
+    if rows.is_empty() {
+        return Ok(false);
+    }
+    let mut alerts = Vec::new();
+    let mut events = Delivery::default();
+    let mut taken = 0;
+    for row in &rows {
+        match serde_json::from_str(&row.message) {
+            Ok(Message::Alert(alert)) => alerts.push(alert),
+            Ok(Message::Event(emission)) => events.add(tx, emission)?,
+            Err(error) => {
+                let notice = format!(
+                    "an event or an alert was dropped, since it cannot be read ({error}): {:.200}",
+                    row.message
+                );
+                tx.give_notice(Subject::Inbox, notice)?;
+            }
+        }
+        taken += 1;
+        if events.starts() >= BATCH {
+            break;
+        }
+    }
+    rows.truncate(taken);
+    tx.delete(&rows)?;
+    alerts::deliver(tx, shared, alerts)?;
+    events.deliver(tx, shared, changes)?;
+    Ok(true)
+}

@@ -1,0 +1,120 @@
+//! The instances that a command sees through, and when it is done with them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Shared, live_servers};
+use crate::model::progress::Status;
+use crate::store::{BATCH, Queue, Tx, WorkerRow};
+use crate::{Error, Result};
+
+#[derive(Clone, Default)]
+pub struct Watch {
+    /// Those that may still move.
+    open: BTreeSet<i64>,
+    /// All that it has had. What they set off is added.
+    known: HashSet<i64>,
+    /// It has looked at the instances up to this one for more. `None` if it takes on no more.
+    scanned_up_to: Option<i64>,
+}
+
+impl Watch {
+    /// These, with each instance after `last_before` that they set off or that the command has reserved.
+    pub fn of(ids: Vec<i64>, last_before: i64) -> Self {
+        Self { open: ids.iter().copied().collect(), known: ids.into_iter().collect(), scanned_up_to: Some(last_before) }
+    }
+
+    pub fn scanned_up_to(&self) -> Option<i64> {
+        self.scanned_up_to
+    }
+
+    pub(super) fn add(&mut self, ids: Vec<i64>) {
+        self.open.extend(ids);
+    }
+
+    /// As many as one turn takes on.
+    pub(super) fn front(&self) -> Vec<i64> {
+        self.open.iter().take(BATCH).copied().collect()
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Takes on what is new, and drops what has ended or parked. `relies_on_servers` makes it an error if work is left
+    /// for servers and none is there.
+    pub(super) fn refresh(
+        &mut self,
+        tx: &mut Tx<'_>,
+        shared: &Shared,
+        worker: &WorkerRow,
+        relies_on_servers: bool,
+    ) -> Result<()> {
+        if let Some(scanned) = self.scanned_up_to {
+            for new in tx.reserved_or_set_off_after(scanned, &worker.id)? {
+                let is_set_off = new.parent.is_some_and(|parent| self.known.contains(&parent));
+                if (is_set_off || new.reserved_by.as_ref() == Some(&worker.id)) && self.known.insert(new.id) {
+                    self.open.insert(new.id);
+                }
+            }
+            self.scanned_up_to = Some(tx.last_instance_id()?);
+        }
+        while !self.open.is_empty() {
+            let front = self.front();
+            let moving = self.moving(tx, shared, worker, &front, relies_on_servers)?;
+            for id in front.iter().filter(|id| !moving.contains(id)) {
+                self.open.remove(id);
+            }
+            if !moving.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that will move on without a signal, a turn, a label's server or a long time.
+    fn moving(
+        &self,
+        tx: &mut Tx<'_>,
+        shared: &Shared,
+        worker: &WorkerRow,
+        ids: &[i64],
+        relies_on_servers: bool,
+    ) -> Result<HashSet<i64>> {
+        let mut moving = HashSet::new();
+        let mut in_line = HashSet::new();
+        let mut is_left_to_others = false;
+        let workers = tx.workers()?;
+        let servers = live_servers(tx, shared)?;
+        for task in tx.ready_tasks(ids.to_vec())? {
+            in_line.insert(task.instance);
+            is_left_to_others |= task.queue != Queue::Reserved(worker.id.clone());
+            if !matches!(&task.queue, Queue::Label(label) if !servers.iter().any(|server| server.has_label(label))) {
+                moving.insert(task.instance);
+            }
+        }
+        for lease in tx.leases()?.into_iter().filter(|lease| ids.binary_search(&lease.instance).is_ok()) {
+            in_line.insert(lease.instance);
+            is_left_to_others |= lease.worker != worker.id;
+            // A drain of the whole site does not wait for the steps of other processes.
+            if self.scanned_up_to.is_some() || lease.worker == worker.id {
+                moving.insert(lease.instance);
+            }
+        }
+        // Under a held clock a retry's delay never ends.
+        let sits_out_delays = !shared.store.clock().is_held();
+        for (id, status, wake_at) in tx.statuses_and_wake_times(ids.to_vec())? {
+            let is_delayed = status == Status::Running.word() && wake_at.is_some() && !in_line.contains(&id);
+            if wake_at.is_some_and(|at| at <= tx.now) || (is_delayed && sits_out_delays) {
+                moving.insert(id);
+                is_left_to_others |= is_delayed && worker.is_follower();
+            }
+        }
+        if relies_on_servers && is_left_to_others && !workers.iter().any(WorkerRow::is_server) {
+            return Err(Error::Conflict(
+                "the last `downbeat run` has stopped; the work goes on when one is back, or under `downbeat drain`"
+                    .into(),
+            ));
+        }
+        Ok(moving)
+    }
+}

@@ -1,0 +1,68 @@
+//! What attempts print. Each flush appends only what is new, so no byte is written twice.
+
+use std::collections::HashMap;
+
+use super::AttemptKey;
+use crate::Result;
+use crate::extend::step::{Captured, NewOutput, Stream};
+use crate::store::record::record;
+use crate::store::{Cell, Column, Json, Tx};
+
+record! {
+    ChunkRow in "output", key 5 {
+        instance: i64,
+        node: usize,
+        number: u32,
+        stream: Stream,
+        /// Counted over all that the stream has printed.
+        first_byte: u64,
+        end_byte: u64,
+        chunk: Json<String>,
+    }
+}
+
+impl Tx<'_> {
+    pub fn append_output(&mut self, outputs: &[(AttemptKey, &NewOutput)]) -> Result<()> {
+        let mut rows = Vec::new();
+        for (AttemptKey { instance, node, number }, output) in outputs.iter().copied() {
+            for chunk in &output.chunks {
+                let end_byte = chunk.first_byte + chunk.text.len() as u64;
+                let (stream, first_byte, chunk) = (chunk.stream, chunk.first_byte, Json(chunk.text.clone()));
+                rows.push(ChunkRow { instance, node, number, stream, first_byte, end_byte, chunk });
+            }
+            for (stream, cut) in &output.cuts {
+                let sql = "DELETE FROM output WHERE instance = ?1 AND node = ?2 AND number = ?3 AND stream = ?4
+                           AND first_byte >= ?5 AND first_byte < ?6 AND end_byte <= ?6";
+                let place =
+                    [instance.cell(), node.cell(), number.cell(), stream.cell(), cut.start.cell(), cut.end.cell()];
+                self.execute(sql, &place)?;
+            }
+        }
+        // A commit whose answer was lost has stored some of them already.
+        self.put(&rows)
+    }
+
+    pub(super) fn output_of_instance(&mut self, instance: i64) -> Result<HashMap<AttemptKey, Captured>> {
+        self.assemble("WHERE instance = ?1", &[instance.cell()])
+    }
+
+    /// It may give others of their instances too.
+    pub(super) fn output_of_attempts(&mut self, keys: Vec<AttemptKey>) -> Result<HashMap<AttemptKey, Captured>> {
+        if keys.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let instances = Cell::Ints(keys.iter().map(|key| key.instance).collect());
+        let nodes = Cell::Ints(keys.iter().map(|key| key.node as i64).collect());
+        self.assemble("WHERE instance IN [?1] AND node IN [?2]", &[instances, nodes])
+    }
+
+    fn assemble(&mut self, condition: &str, parameters: &[Cell]) -> Result<HashMap<AttemptKey, Captured>> {
+        let clause = format!("{condition} ORDER BY instance, node, number, stream, first_byte");
+        let mut outputs: HashMap<_, Captured> = HashMap::new();
+        for ChunkRow { instance, node, number, stream, first_byte, chunk, .. } in self.select(&clause, parameters)? {
+            outputs.entry(AttemptKey { instance, node, number }).or_default().add_chunk(stream, first_byte, &chunk.0);
+        }
+        outputs.values_mut().for_each(Captured::trim);
+        Ok(outputs)
+    }
+}
