@@ -33,7 +33,7 @@ pub struct Ended {
 }
 
 impl Site {
-    /// On SQLite, unless the whole suite is being run on PostgreSQL.
+    /// On SQLite, unless the suite is being run on PostgreSQL.
     pub fn new() -> Self {
         Self { database: super::postgres::is_asked_for().then(Database::new), ..Self::on_sqlite() }
     }

@@ -1,4 +1,4 @@
-//! What is particular to PostgreSQL, and the way to run every other test on it.
+//! What is particular to PostgreSQL, and the way to run the other tests on it.
 
 mod addresses;
 mod failover;
@@ -14,10 +14,34 @@ use crate::harness::postgres::{Database, SHARED, SWITCH, proxy};
 use crate::harness::served::Served;
 use crate::harness::site::{Process, Site, assert_says, column, eventually, running, starting};
 
+/// Tests that open no store, ask for SQLite, or test what lies beyond the store, such as the HTTP client.
+const SAME_ON_EVERY_STORE: [&str; 16] = [
+    "architecture::",
+    "interfaces::crontab::",
+    "interfaces::schema::",
+    "operations::certificates::",
+    "operations::faults::",
+    "operations::links::",
+    "operations::stores::files::",
+    "operations::stores::locked::",
+    "schedule::durations::",
+    "schedule::slots::check_names_the_setting_of_every_refused_case",
+    "schedule::slots::next_gives_the_slots_of_every_case",
+    "steps::http::client::",
+    "steps::http::redirects::",
+    "steps::http::scripts::",
+    "steps::script::locale::",
+    "steps::script::web::",
+];
+
 #[test]
 #[ignore = "needs PostgreSQL's server programs"]
-fn every_other_test_passes_on_it_too() {
-    let output = Command::new(std::env::current_exe().unwrap()).env(SWITCH, "1").output().unwrap();
+fn every_test_of_a_store_passes_on_it_too() {
+    let mut suite = Command::new(std::env::current_exe().unwrap());
+    for tests in SAME_ON_EVERY_STORE {
+        suite.args(["--skip", tests]);
+    }
+    let output = suite.env(SWITCH, "1").output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && !said.contains(" 0 passed"), "{said}");
 }
