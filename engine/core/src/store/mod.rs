@@ -12,6 +12,7 @@ mod tables;
 mod tests;
 mod tx;
 
+use std::any::Any;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, PoisonError};
@@ -43,6 +44,8 @@ pub struct Store {
     changes: Arc<watch::Sender<()>>,
     watching: Once,
 }
+
+type BoxedWork = Box<dyn FnOnce(&mut Tx<'_>) -> Result<Box<dyn Any + Send>> + Send>;
 
 impl Store {
     /// `None` is a store in memory, which ends with the process.
@@ -150,12 +153,19 @@ impl Store {
         self.transact(self.lanes(), Access::Write, work).await
     }
 
+    /// Boxes the work and its value. Otherwise the transaction and Tokio's task are compiled again for each caller.
     async fn transact<T: Send + 'static>(
         &self,
         lanes: &Lanes,
         access: Access,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let work: BoxedWork = Box::new(|tx| Ok(Box::new(work(tx)?)));
+        let value = self.transact_boxed(lanes, access, work).await?;
+        Ok(*value.downcast().expect("the work gives a `T`"))
+    }
+
+    async fn transact_boxed(&self, lanes: &Lanes, access: Access, work: BoxedWork) -> Result<Box<dyn Any + Send>> {
         let lane = match (access, &lanes.readers) {
             (Access::Read, Some(readers)) => readers.clone(),
             _ => lanes.writer.clone(),
