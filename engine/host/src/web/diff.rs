@@ -23,3 +23,18 @@ pub fn lines(old: &str, new: &str) -> Vec<Vec<Value>> {
     let group = |ops: &Vec<_>| ops.iter().flat_map(|op| diff.iter_changes(op)).map(line).collect();
     diff.grouped_ops(CONTEXT).iter().map(group).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_line_is_shown_with_three_on_each_side() {
+        let old: String = (1..=9).map(|number| format!("line {number}\n")).collect();
+        let groups = lines(&old, &old.replace("line 5", "five"));
+        let shown = |line: &Value| format!("{}{}", line["sign"].as_str().unwrap(), line["number"]);
+        assert_eq!(groups.len(), 1);
+        assert_eq!(groups[0].iter().map(shown).collect::<Vec<_>>(), ["2", "3", "4", "−5", "+5", "6", "7", "8"]);
+        assert_eq!(groups[0][4]["text"], "five");
+    }
+}
