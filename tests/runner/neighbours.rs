@@ -27,14 +27,14 @@ fn a_storm_of_events_is_cut_off_and_named() {
 #[test]
 fn a_tenant_with_many_slow_workflows_leaves_a_seat_to_the_others() {
     let site = Site::new();
-    site.ok(&["config", "max_running_steps", "4"]);
-    for number in 0..6 {
+    site.ok(&["config", "max_running_steps", "10"]);
+    for number in 0..12 {
         let source = format!("tenant: acme\n{}{}", starting("event_start", "event: e"), running("n_a", HELD));
         site.apply(&format!("slow{number}.yaml"), &source);
     }
     site.apply("quick.yaml", &(starting("start", "") + &running("n_a", "true")));
     let mut slow = site.spawn(&["emit", "e"]);
-    eventually("its seats are taken", || (site.read("began").lines().count() == 3).then_some(()));
+    eventually("its seats are taken", || (site.read("began").lines().count() == 9).then_some(()));
     let quick = site.json(&["start", "quick"]);
     site.write("go", "");
     assert_eq!((&quick["status"], slow.wait().code()), (&json!("completed"), Some(0)));

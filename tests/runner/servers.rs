@@ -143,7 +143,7 @@ fn a_step_waits_for_a_server_with_its_label_or_name() {
     let waiting = site.json(&["start", "w"]);
     assert_eq!([&waiting["waiting_for"], &waiting["steps"][1]["waiting_for"]], ["a server with the label `db`"; 2]);
     assert_says(&site.ok(&["show", "w"]), &["waits for a server with the label `db`"]);
-    assert_says(&site.problems(), &["no server has the label `db`", "`w`"]);
+    assert_says(&site.problems(), &["no server has the label `db`", "`w`", "`downbeat cancel 1`"]);
 
     let mut db = server(&site, "b", &["--label", "db", "--label", "gpu"]);
     assert_eq!(places(&site.json(&["show", "--follow", "w"])), ["at web", "at b"]);
@@ -209,4 +209,43 @@ fn status_tells_of_a_frozen_server_and_of_work_that_nobody_does() {
     site.tamper("INSERT INTO workers VALUES ('elsewhere', 'server', 'far', '[]', NULL, '[]', 1, 0, '1', 1000)");
     assert_says(&site.problems(), &["the server `far` has been silent"]);
     assert!(site.rows(&["servers"]).is_empty());
+}
+
+#[test]
+fn a_server_whose_work_another_has_taken_is_reported_until_it_is_back() {
+    let site = Site::new();
+    let near = server(&site, "near", &[]);
+    // On SQLite, a lock that cannot be opened leaves it unknown whether the server's process exists.
+    std::fs::create_dir_all(site.path("site.db-locks")).unwrap();
+    std::os::unix::fs::symlink("worker-elsewhere", site.path("site.db-locks/worker-elsewhere")).unwrap();
+    site.tamper("INSERT INTO workers VALUES ('elsewhere', 'server', 'far', '[]', NULL, '[]', 1, 0, '1', 1000)");
+    near.wait_for_log("the server `far` fell silent");
+    eventually("status says so", || site.problems().contains("`far` fell silent").then_some(()));
+    let _far = server(&site, "far", &[]);
+    assert_eq!(site.problems(), "");
+}
+
+#[test]
+fn ctrl_c_on_a_commands_own_step_does_not_say_that_it_goes_on() {
+    let site = Site::new();
+    site.apply("w.yaml", &manual(&running("n_a", HELD)));
+    let _server = server(&site, "main", &[]);
+    let mut command = site.spawn(&["start", "w"]);
+    wait_for_steps(&site, 1);
+    command.signal(Signal::INT);
+    assert_eq!(command.wait().code(), Some(1));
+    assert_says(&command.stdout(), &["interrupted"]);
+    assert!(!command.stderr().contains("goes on"), "{}", command.stderr());
+}
+
+#[test]
+fn a_backfill_with_a_cancelled_instance_says_so_and_fails() {
+    let site = Site::new();
+    let daily = starting("scheduled_start", "first: '2020-01-01T00:00', repeat: P1D, timezone: UTC");
+    site.apply("w.yaml", &(daily + &running("n_a", HELD)));
+    let mut backfill = site.spawn(&["backfill", "w", "--from", "2020-01-01", "--to", "2020-01-01"]);
+    wait_for_steps(&site, 1);
+    site.ok(&["cancel", "1"]);
+    assert_eq!(backfill.wait().code(), Some(1));
+    assert_says(&backfill.stdout(), &["0 failed, 1 cancelled"]);
 }

@@ -1,12 +1,30 @@
 //! What `unique` compares.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::base::digest;
 use crate::model::Data;
 
+/// Most slots have no start data, and so one key for all of a tenant's.
+#[derive(Default)]
+pub struct DataKeys {
+    /// By tenant.
+    of_no_data: BTreeMap<String, String>,
+}
+
+impl DataKeys {
+    pub fn of(&mut self, tenant: &str, data: &Data) -> String {
+        if !data.is_empty() {
+            return data_key(tenant, data);
+        }
+        self.of_no_data.entry(tenant.into()).or_insert_with(|| data_key(tenant, data)).clone()
+    }
+}
+
 /// It is stored, so how it is made must never change.
-pub fn data_key(tenant: &str, data: &Data) -> String {
+fn data_key(tenant: &str, data: &Data) -> String {
     let mut data = Value::Object(data.clone());
     data.sort_all_objects();
     write_whole_numbers_alike(&mut data);

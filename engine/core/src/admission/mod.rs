@@ -21,7 +21,7 @@ use crate::model::progress::Status;
 use crate::model::{Cause, DEFAULT_TENANT, Overlap};
 use crate::store::{BACKLOG, BacklogRow, GateRow, InstanceRow, Json, Origin, StatusCounts, Tx, Unfinished};
 use crate::{Error, Result};
-use data_key::data_key;
+use data_key::DataKeys;
 
 /// A workflow that instances are being admitted to.
 struct Gate {
@@ -38,6 +38,7 @@ pub struct Admission {
     max_unfinished: u32,
     site_late_after: Option<Millis>,
     gates: HashMap<String, Gate>,
+    data_keys: DataKeys,
     next_id: i64,
     rows: Vec<InstanceRow>,
     /// The new instances, by workflow and data key.
@@ -59,6 +60,7 @@ impl Admission {
             max_unfinished: settings.max_unfinished,
             site_late_after: settings.alert.late_after,
             gates: rows.into_iter().map(gate).collect(),
+            data_keys: DataKeys::default(),
             next_id: tx.take_numbers("instance", 0)?,
             rows: Vec::new(),
             admitted: HashMap::new(),
@@ -78,7 +80,7 @@ impl Admission {
         };
         let tenant =
             new.tenant.as_ref().or(gate.workflow.tenant.as_ref()).map_or(DEFAULT_TENANT, String::as_str).to_owned();
-        let data_key = data_key(&tenant, &new.data);
+        let data_key = self.data_keys.of(&tenant, &new.data);
         if let Some(refusal) = self.refusal(tx, gate, &new, &tenant, &data_key)? {
             return Ok(Decision::Refused(refusal));
         }

@@ -1,6 +1,7 @@
 //! The order in which a line is served: tenants in turn, each tenant's workflows in turn, and oldest first within one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Ordering;
+use std::collections::HashMap;
 
 use crate::Result;
 use crate::store::{Line, LineStart, Tx, Waiter};
@@ -146,22 +147,52 @@ impl Rotation {
         Ok(waiters)
     }
 
-    fn in_order(&self, waiters: Vec<Waiter>) -> Vec<Waiter> {
-        // Each name follows whether it was passed in this round, so that those who were not come first.
-        type Place = (bool, String);
-        let place = |name: &str, last_served: &str| (name <= last_served, name.to_owned());
-        let mut tenants: BTreeMap<Place, BTreeMap<Place, Vec<Waiter>>> = BTreeMap::new();
-        for waiter in waiters {
-            let workflows = tenants.entry(place(&waiter.tenant, &self.last_tenant)).or_default();
-            workflows.entry(place(&waiter.workflow, self.last_workflow(&waiter.tenant))).or_default().push(waiter);
+    fn in_order(&self, mut waiters: Vec<Waiter>) -> Vec<Waiter> {
+        waiters.sort_by(|one, other| compare_after(&self.last_tenant, &one.tenant, &other.tenant));
+        for of_tenant in waiters.chunk_by_mut(|one, other| one.tenant == other.tenant) {
+            let last = self.last_workflow(&of_tenant[0].tenant);
+            of_tenant.sort_by(|one, other| compare_after(last, &one.workflow, &other.workflow));
+            interleave(of_tenant, |waiter| &waiter.workflow);
         }
-        interleave(tenants.into_values().map(|workflows| interleave(workflows.into_values())))
+        interleave(&mut waiters, |waiter| &waiter.tenant);
+        waiters
     }
 }
 
-/// The first of each line, then the second of each, and so on.
-fn interleave(lines: impl Iterator<Item = Vec<Waiter>>) -> Vec<Waiter> {
-    let mut placed: Vec<_> = lines.flat_map(|line| line.into_iter().enumerate()).collect();
-    placed.sort_by_key(|(place, _)| *place);
-    placed.into_iter().map(|(_, waiter)| waiter).collect()
+/// Orders names in a circle that begins after `last_served`.
+fn compare_after(last_served: &str, one: &str, other: &str) -> Ordering {
+    (one <= last_served, one).cmp(&(other <= last_served, other))
+}
+
+/// Of lines that stand one after another: the first of each, then the second of each, and so on.
+fn interleave(waiters: &mut [Waiter], line_of: impl Fn(&Waiter) -> &String) {
+    let lines = waiters.chunk_by(|one, other| line_of(one) == line_of(other));
+    let places: Vec<usize> = lines.flat_map(|line| 0..line.len()).collect();
+    if !places.is_sorted() {
+        let mut placed: Vec<_> = places.into_iter().zip(waiters.to_vec()).collect();
+        placed.sort_by_key(|(place, _)| *place);
+        for (slot, (_, waiter)) in waiters.iter_mut().zip(placed) {
+            *slot = waiter;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tenants_take_turns_and_so_do_the_workflows_of_each() {
+        let waiter = |(instance, name): (i64, &str)| {
+            let (tenant, workflow) = name.split_at(1);
+            Waiter { tenant: tenant.into(), workflow: workflow.into(), instance, task: None, since: None }
+        };
+        let line: Vec<_> = (1..).zip(["ax", "ax", "ax", "ay", "az", "bx", "bx"]).map(waiter).collect();
+        let mut rotation = Rotation::default();
+        let order =
+            |rotation: &Rotation| rotation.in_order(line.clone()).iter().map(|it| it.instance).collect::<Vec<_>>();
+        assert_eq!(order(&rotation), [1, 6, 4, 7, 5, 2, 3]);
+        rotation.served("a", "x");
+        assert_eq!(order(&rotation), [6, 4, 7, 5, 1, 2, 3]);
+    }
 }

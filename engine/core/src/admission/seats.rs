@@ -23,7 +23,7 @@ struct TenantSeats {
 impl Seats {
     /// A site that has no tenants keeps nothing back for them.
     pub fn new<'a>(most: usize, has_tenants: bool, running: impl Iterator<Item = &'a LeaseRow>) -> Self {
-        let tenant_reserve = if has_tenants { most.div_ceil(10) } else { 0 };
+        let tenant_reserve = if has_tenants { most / 10 } else { 0 };
         let mut seats = Self { free: most, workflow_reserve: most / 4, tenant_reserve, taken: HashMap::new() };
         for lease in running {
             seats.take(&lease.tenant, &lease.workflow);
@@ -74,6 +74,6 @@ mod tests {
         assert_eq!(grab(&mut Seats::new(200, false, [].iter()), "default", 220), 200);
         let mut seats = Seats::new(200, true, [].iter());
         assert_eq!(["a", "b", "c"].map(|tenant| grab(&mut seats, tenant, 220)), [180, 10, 5]);
-        assert_eq!(grab(&mut Seats::new(1, true, [].iter()), "a", 2), 1);
+        assert_eq!([1, 2, 9].map(|most| grab(&mut Seats::new(most, true, [].iter()), "a", 20)), [1, 2, 9]);
     }
 }

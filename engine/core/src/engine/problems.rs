@@ -6,7 +6,7 @@ use super::site::paused;
 use super::standstill;
 use crate::check::Yaml;
 use crate::runner::{Shared, live_servers, silent_servers};
-use crate::store::{FaultRow, FileRow, Queue, TriggerRow, Tx, WorkerRow};
+use crate::store::{FaultRow, FileRow, Line, LineStart, Queue, TriggerRow, Tx, Waiter, WorkerRow};
 use crate::{Result, drain};
 
 /// Of each kind of problem.
@@ -71,18 +71,21 @@ fn unserved_labels(tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<String>> {
     let mut users = BTreeMap::new();
     for (labels, workflow) in tx.labels_in_use()? {
         for label in labels.0 {
-            users.entry(label).or_insert_with(|| format!("workflow `{workflow}` runs on it"));
+            users.entry(label).or_insert_with(|| format!("correct the `runs_on` of workflows such as `{workflow}`"));
         }
     }
-    for (_, queue) in tx.busy_queues()? {
-        if let Queue::Label(label) = queue {
-            users.entry(label).or_insert_with(|| "steps wait for it".into());
+    for (kind, queue) in tx.busy_queues()? {
+        let first = tx.waiters(Line::Ready { kind, queue: &queue }, LineStart::AfterTenant(""), 1)?.pop();
+        if let (Queue::Label(label), Some(Waiter { workflow, instance, .. })) = (queue, first) {
+            let cancel = format!("`downbeat cancel {instance}`, an instance of `{workflow}` that waits for it");
+            users.entry(label).and_modify(|advice| *advice += &format!(" and {cancel}")).or_insert(cancel);
         }
     }
     let servers = live_servers(tx, shared)?;
     users.retain(|label, _| !servers.iter().any(|server| server.has_label(label)));
-    let problem =
-        |(label, user)| format!("no server has the label `{label}`, and {user}; start `downbeat run --label {label}`");
+    let problem = |(label, otherwise)| {
+        format!("no server has the label `{label}`; start `downbeat run --label {label}`, or {otherwise}")
+    };
     Ok(users.into_iter().map(problem).collect())
 }
 

@@ -74,6 +74,9 @@ impl Engine {
         let (servers, last_instance) = look.await?;
         let has_servers = servers.iter().any(|server| !server.closing);
         let role = match run_on {
+            RunOn::Server if !has_servers && !servers.is_empty() => {
+                return Err(Error::Conflict("`downbeat run` is shutting down; try again once it is back".into()));
+            }
             RunOn::Server if !has_servers => {
                 let error = "no `downbeat run` serves this store; start one, or leave out `--on-server`";
                 return Err(Error::Conflict(error.into()));

@@ -58,7 +58,8 @@ impl SiteSettings {
     /// Keys that this release does not know are left to the release that wrote them.
     pub fn from_stored(stored: &BTreeMap<String, String>) -> Self {
         let mut settings = Self::default();
-        for (key, value) in stored {
+        // Each transaction comes here, and refusing one of the engine's own notes would cost a search for a suggestion.
+        for (key, value) in stored.iter().filter(|(key, _)| !key.contains('.')) {
             let _ = settings.set(key, value);
         }
         settings

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::admission::{Everyone, Rotation};
 use crate::base::time::{Millis, Time};
 use crate::model::progress::TaskKind;
-use crate::store::{BATCH, LeaseKey, LeaseRow, Line, Queue, Tx, WorkerRow};
+use crate::store::{BATCH, LeaseKey, LeaseRow, Line, Presence, Queue, Subject, Tx, WorkerRow};
 
 /// How long a turn may spend on moving instances on, so that a slot's claim never waits long for it.
 const BUDGET: Duration = Duration::from_millis(50);
@@ -155,8 +155,16 @@ impl Transaction<'_, '_> {
     /// for those tasks from then on.
     fn take_over(&mut self) -> Result<()> {
         let (presence, now) = (self.shared.store.presence(), self.tx.now);
-        let lapsed = self.turn.memory.monitor.lapsed(self.others.iter(), presence, now, Instant::now());
+        let lapsed = self.turn.memory.monitor.lapsed(self.others.iter(), &presence, now, Instant::now());
         for worker in &lapsed {
+            if worker.is_server() && presence(&worker.id) != Presence::Gone {
+                let name = &worker.name;
+                let notice = format!(
+                    "the server `{name}` fell silent, and gets no more steps: it is frozen, cut off or dead; restart it"
+                );
+                tracing::warn!("{notice}");
+                self.tx.give_notice(Subject::Server(name), notice)?;
+            }
             self.tx.release_tasks(&worker.id)?;
             self.others.retain(|other| other.id != worker.id);
         }
@@ -288,6 +296,9 @@ impl Transaction<'_, '_> {
         let is_idle_drain = matches!(self.turn.reach, Reach::All) && !self.turn.worker.is_server();
         if self.seen_at.is_none() && is_idle_drain && self.own_leases().next().is_none() {
             return Ok(false);
+        }
+        if self.seen_at.is_none() && self.turn.worker.is_server() {
+            self.tx.withdraw_notice(Subject::Server(&self.turn.worker.name))?;
         }
         if must_write {
             // It must change even if the clock is held or has gone back.

@@ -110,10 +110,10 @@ impl Watch {
             }
         }
         if relies_on_servers && is_left_to_others && !workers.iter().any(WorkerRow::is_server) {
-            return Err(Error::Conflict(
-                "the last `downbeat run` has stopped; the work goes on when one is back, or under `downbeat drain`"
-                    .into(),
-            ));
+            return Err(Error::Conflict(format!(
+                "the last `downbeat run` has stopped; instance {} goes on when one is back, or under `downbeat drain`",
+                moving.iter().min().unwrap_or(&ids[0])
+            )));
         }
         Ok(moving)
     }

@@ -22,7 +22,7 @@ use crate::base::pace::{Outage, Shutdown, sleep};
 use crate::base::time::Millis;
 use crate::extend::step::{Flushed, Output, StepError};
 use crate::model::progress::Task;
-use crate::store::{BATCH_BYTES, Guard, LeaseKey, WorkerRow};
+use crate::store::{BATCH_BYTES, Guard, LeaseKey, Subject, WorkerRow};
 
 /// How often it looks whether another worker has died.
 const PATROL: Millis = Millis::seconds(1);
@@ -48,7 +48,13 @@ impl Identity {
     /// A command must, before it can reserve an instance.
     pub async fn register(&self, shared: &Shared) -> Result<()> {
         let row = self.row.clone();
-        shared.store.write(move |tx| tx.put(&[WorkerRow { seen_at: tx.now, ..row }])).await?;
+        let register = shared.store.write(move |tx| {
+            if row.is_server() {
+                tx.withdraw_notice(Subject::Server(&row.name))?;
+            }
+            tx.put(&[WorkerRow { seen_at: tx.now, ..row }])
+        });
+        register.await?;
         self.is_registered.store(true, Ordering::Relaxed);
         Ok(())
     }

@@ -91,9 +91,20 @@ impl Store {
     async fn prepare(&self, lanes: &Lanes) -> Result<()> {
         let (zone, is_rehearsal) = (self.first_zone.clone(), self.clock.is_held());
         if !self.transact(lanes, Access::Read, |tx| tx.connection.is_migrated()).await? {
-            let migrate = move |tx: &mut Tx<'_>| match tx.connection.migrate()? {
-                true => tx.found_site(&zone, is_rehearsal),
-                false => Ok(()),
+            let name = lanes.database.name();
+            let migrate = move |tx: &mut Tx<'_>| {
+                // Another process may have been quicker.
+                if tx.connection.is_migrated()? {
+                    return Ok(());
+                }
+                let is_new = tx.connection.migrate()?;
+                if is_new {
+                    return tx.found_site(&zone, is_rehearsal);
+                }
+                tracing::warn!(
+                    "upgrading {name} to this release's format; restart each older `downbeat run` on this binary"
+                );
+                Ok(())
             };
             self.transact(lanes, Access::Write, migrate).await?;
         }

@@ -78,7 +78,7 @@ fn options(fields: &Fields<'_>, kind: &str, registry: &Registry, findings: &mut 
     let mut get = |key: &str, applies: bool| {
         let setting = fields.get(key)?;
         if !applies {
-            findings.error(setting.key, format!("`{key}` does not apply to a `{kind}` node")).help("remove it");
+            findings.error(setting.key, format!("`{key}` does not apply to `{kind}` nodes")).help("remove it");
         }
         applies.then_some(setting)
     };

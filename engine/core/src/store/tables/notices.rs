@@ -22,6 +22,8 @@ pub enum Subject<'a> {
     Storm(&'a str),
     /// An instance that cannot be read.
     SetAside(i64),
+    /// The name of a server that fell silent.
+    Server(&'a str),
     Inbox,
 }
 
@@ -31,15 +33,25 @@ impl Subject<'_> {
             Self::Alert(workflow) => format!("alert {workflow}"),
             Self::Storm(workflow) => format!("storm {workflow}"),
             Self::SetAside(instance) => format!("instance {instance}"),
+            Self::Server(name) => format!("server {name}"),
             Self::Inbox => "inbox".into(),
+        }
+    }
+
+    /// How long its notice stands, unless it is withdrawn.
+    fn lifetime(self) -> Option<Millis> {
+        match self {
+            Self::SetAside(_) => None,
+            // Its replacement may have another name, and would never withdraw it.
+            Self::Server(_) => Some(Millis::seconds(15 * 60)),
+            Self::Alert(_) | Self::Storm(_) | Self::Inbox => Some(Millis::DAY),
         }
     }
 }
 
 impl Tx<'_> {
-    /// One about an instance that is set aside lasts until it is withdrawn, and any other for a day at most.
     pub fn give_notice(&mut self, subject: Subject<'_>, notice: String) -> Result<()> {
-        let expires_at = if matches!(subject, Subject::SetAside(_)) { None } else { Some(self.now + Millis::DAY) };
+        let expires_at = subject.lifetime().map(|lifetime| self.now + lifetime);
         self.execute("DELETE FROM notices WHERE expires_at < ?1", &[self.now.cell()])?;
         self.put(&[NoticeRow { subject: subject.key(), notice, expires_at }])
     }

@@ -2,7 +2,6 @@
 
 use downbeat_core::BackfillRequest;
 use downbeat_core::view::{Backfill, Status};
-use futures_util::future::try_join_all;
 
 use super::Session;
 use crate::cli::table::table;
@@ -36,15 +35,14 @@ impl Session {
         let mut statuses = Vec::new();
         while !plan.is_done() && !shutdown.is_closed() {
             let ids = engine.backfill_some(&mut plan, at_once as usize).await?;
-            self.see_through(ids.clone(), &shutdown).await?;
-            let ran = try_join_all(ids.iter().map(|id| engine.instance(*id))).await?;
+            let ran = self.see_through(ids, &shutdown).await?;
             for it in ran.iter().map(|it| &it.instance).filter(|it| it.status == Status::Failed) {
                 view.failed.push(it.id);
                 let error = it.error.as_deref().unwrap_or_default();
                 bar.suspend(|| tracing::error!(workflow = id, instance = it.id, "failed: {error}"));
             }
             statuses.extend(ran.iter().map(|it| it.instance.status));
-            view.instances.extend(ids);
+            view.instances.extend(ran.iter().map(|it| it.instance.id));
             bar.set_position(statuses.len() as u64);
             // Nobody can wait here for a sign-off, so the rest queue behind it in the store.
             if !ran.iter().all(|it| it.instance.status.has_ended()) && !shutdown.is_closed() {
@@ -53,10 +51,15 @@ impl Session {
             }
         }
         drop(bar);
+        if !shutdown.is_closed() {
+            // Another backfill has started those meanwhile.
+            view.spent += (view.slots.len() - view.instances.len()) as u64;
+        }
         self.warn_of_pause().await?;
         let count = |wanted| statuses.iter().filter(|status| **status == wanted).count();
         let completed = count(Status::Completed);
         let failed = count(Status::Failed);
+        let cancelled = count(Status::Cancelled);
         let unfinished = view.instances.len() - statuses.iter().filter(|it| it.has_ended()).count();
         self.output.answer(&view, |Backfill { instances, spent, .. }| {
             let rest = if shutdown.is_closed() {
@@ -67,10 +70,12 @@ impl Session {
                 String::new()
             };
             let started = counted(instances.len(), "slot");
-            format!("{started} started: {completed} completed, {failed} failed; {spent} already dealt with\n{rest}")
-                + &retry_hint(&view.failed)
+            let others = if cancelled > 0 { format!(", {cancelled} cancelled") } else { String::new() };
+            format!(
+                "{started} started: {completed} completed, {failed} failed{others}; {spent} already dealt with\n{rest}"
+            ) + &retry_hint(&view.failed)
         })?;
-        if failed > 0 || shutdown.is_closed() { Err(Failure::Reported) } else { Ok(()) }
+        if failed + cancelled > 0 || shutdown.is_closed() { Err(Failure::Reported) } else { Ok(()) }
     }
 }
 

@@ -38,19 +38,34 @@ impl Session {
     /// Gives an order that names an instance, and runs that instance as far as it goes.
     pub async fn run_in_foreground(&self, order: impl Future<Output = Result<i64>>) -> CommandResult {
         let shutdown = signals::shutdown(None)?;
-        let id = order.await?;
-        self.see_through(vec![id], &shutdown).await?;
-        let detail = self.engine.instance(id).await?;
+        let detail = self.see_through(vec![order.await?], &shutdown).await?.remove(0);
         self.warn_of_pause().await?;
         self.print_outcome(&detail, Extent::Whole, &shutdown).await
     }
 
-    pub async fn see_through(&self, ids: Vec<i64>, shutdown: &Shutdown) -> CommandResult {
-        self.engine.see_through(ids, shutdown.clone()).await?;
-        if shutdown.is_closed() && self.engine.is_beside_servers() {
-            tracing::warn!("stopped following; what is left goes on under `downbeat run`, until `downbeat cancel`");
+    /// Gives the instances as they are once the command is done with them.
+    pub async fn see_through(&self, ids: Vec<i64>, shutdown: &Shutdown) -> CommandResult<Vec<InstanceDetail>> {
+        self.engine.see_through(ids.clone(), shutdown.clone()).await?;
+        let mut details = Vec::new();
+        for id in ids {
+            details.push(self.engine.instance(id).await?);
         }
-        Ok(())
+        let is_under_way = |it: &&InstanceView| matches!(it.status, Status::Queued | Status::Running);
+        if let Some(left) = details.iter().map(|detail| &detail.instance).find(is_under_way)
+            && self.engine.is_beside_servers()
+        {
+            let why = match &left.waiting_for {
+                Some(awaited) if !shutdown.is_closed() => format!("it waits for {awaited}"),
+                _ => "stopped following".into(),
+            };
+            let (workflow, instance) = (&left.workflow, left.id);
+            tracing::warn!(
+                workflow,
+                instance,
+                "{why}; it goes on under `downbeat run`, unless you `downbeat cancel {instance}`"
+            );
+        }
+        Ok(details)
     }
 
     pub async fn warn_of_pause(&self) -> CommandResult {
@@ -63,11 +78,8 @@ impl Session {
     pub async fn emit(&self, event: &str, request: StartRequest) -> CommandResult {
         let shutdown = signals::shutdown(None)?;
         let emitted = self.engine.emit(event, request).await?;
-        self.see_through(emitted.started.iter().map(|started| started.instance).collect(), &shutdown).await?;
-        let mut statuses = Vec::new();
-        for started in &emitted.started {
-            statuses.push(self.engine.instance(started.instance).await?.instance.status);
-        }
+        let ran = self.see_through(emitted.started.iter().map(|started| started.instance).collect(), &shutdown).await?;
+        let statuses: Vec<_> = ran.iter().map(|detail| detail.instance.status).collect();
         self.warn_of_pause().await?;
         self.output.answer(&emitted, |emitted| {
             let started = emitted.started.iter().zip(&statuses);
@@ -80,7 +92,8 @@ impl Session {
             let nobody = self.empty_list_message(&format!("No enabled workflow listens for `{event}`."));
             table(["WORKFLOW", "INSTANCE", "STATUS", "REASON"], started.chain(refused), &nobody)
         })?;
-        if statuses.contains(&Status::Failed) || shutdown.is_closed() { Err(Failure::Reported) } else { Ok(()) }
+        let has_failed = statuses.contains(&Status::Failed) || statuses.contains(&Status::Cancelled);
+        if has_failed || shutdown.is_closed() { Err(Failure::Reported) } else { Ok(()) }
     }
 
     pub async fn test(&self, file: &Path, slot: Option<String>, data: Data) -> CommandResult {

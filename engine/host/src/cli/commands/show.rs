@@ -51,6 +51,7 @@ impl Session {
     pub async fn follow(&self, id: i64) -> CommandResult {
         let mut changes = self.engine.changes();
         let mut seen = HashMap::new();
+        let mut last_awaited = None;
         loop {
             let detail = self.engine.instance(id).await?;
             if !self.output.as_json {
@@ -59,6 +60,12 @@ impl Session {
             if !matches!(detail.instance.status, Status::Queued | Status::Running) {
                 return self.print_instance(&detail, Extent::NoOutput).await;
             }
+            if let Some(awaited) = &detail.instance.waiting_for
+                && last_awaited.as_ref() != Some(awaited)
+            {
+                tracing::info!(workflow = detail.instance.workflow, instance = id, "it waits for {awaited}");
+            }
+            last_awaited = detail.instance.waiting_for;
             let _ = changes.changed().await;
         }
     }
@@ -159,9 +166,7 @@ fn describe(
             format!("`downbeat signal {}` resumes it.", it.id)
         }
         Status::Waiting => "It goes on at that time, under `downbeat run` or `downbeat drain`.".into(),
-        Status::Queued if it.waiting_for.is_none() => {
-            "It runs when its turn comes, under `downbeat run` or `downbeat drain`.".into()
-        }
+        Status::Queued => "It runs when its turn comes, under `downbeat run` or `downbeat drain`.".into(),
         _ => return text,
     };
     text + &format!("\n{DIM}{hint}{DIM:#}\n")
