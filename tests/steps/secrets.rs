@@ -115,6 +115,32 @@ fn each_long_line_of_a_secret_is_masked() {
 }
 
 #[test]
+fn a_key_whose_line_breaks_are_escaped_is_masked_once_they_are_read() {
+    let lines = ["hunter2/the-first-line", "hunter2-and-the-second", "hunter2-and-the-last="];
+    let in_json = |key: &str| format!(r#"{{"type": "account", "key": "{key}", "mail": "robot@example.com"}}"#);
+    let (one_line, by_lines) = (lines.join(r"\n"), r".split(/\r?\n/).reverse().join()");
+    let cases = [
+        (one_line.clone(), r"secrets.KEY.replaceAll('\\n', '\n')"),
+        (lines.join(r"\r\n"), r"secrets.KEY.replaceAll('\\r\\n', '\n')"),
+        (lines.join(r"\\n"), r"secrets.KEY.replaceAll('\\\\n', '\n')"),
+        (format!("KEY='{one_line}' # ours"), r#"secrets.KEY.split("'")[1].replaceAll('\\n', '\n')"#),
+        (in_json(&one_line), "JSON.parse(secrets.KEY).key"),
+        (in_json(&one_line.replace('/', r"\/").replace('=', r"\u003d")), "JSON.parse(secrets.KEY).key"),
+    ];
+    for (secret, key) in cases {
+        let site = Site::new().with_env("DOWNBEAT_SECRET_KEY", &secret);
+        let code = format!("return [{key}{by_lines}, 'robot@example.com'];");
+        assert_eq!(value_of(&site, &code), json!(["***,***,***", "robot@example.com"]), "{secret}");
+    }
+
+    let site = Site::new().with_env("DOWNBEAT_SECRET_KEY", format!(r"{one_line}\nhunter2\n"));
+    let config = r#"{run: 'printf %b "$T"', env: {T: '{{ secrets.KEY }}'}}"#;
+    let work = run_node(&site, 0, &format!("work: {{type: command, config: {config}}}"));
+    assert_eq!(work["value"]["stdout"], "***\n");
+    assert_nowhere(&site);
+}
+
+#[test]
 fn the_database_s_password_is_never_shown_and_later_steps_read_it_whole() {
     let site = Site::on_sqlite().with_env("PGPASSWORD", "postgres");
     let nodes = [

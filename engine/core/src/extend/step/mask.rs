@@ -1,5 +1,7 @@
 //! Hides some texts, however they are spelled, in other text.
 
+use std::collections::BTreeSet;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
@@ -28,7 +30,7 @@ impl Mask {
         for part in secrets.into_iter().flat_map(parts_of) {
             // A shell splits an unquoted `$SECRET` into words, and `echo` joins them with one space.
             let echoed = part.split_whitespace().collect::<Vec<_>>().join(" ");
-            spellings.extend(spellings_of(part).chain(spellings_of(&echoed)));
+            spellings.extend(spellings_of(&part).chain(spellings_of(&echoed)));
         }
         spellings.sort_unstable();
         spellings.dedup();
@@ -77,11 +79,43 @@ impl Mask {
     }
 }
 
-/// The whole secret, and each of its lines that is long enough.
-fn parts_of(secret: &str) -> impl Iterator<Item = &str> {
-    let lines = secret.split(['\n', '\r']).map(str::trim).filter(|line| line.chars().count() >= SHORTEST_LINE);
+/// The whole secret, and what is long enough of the texts within it and of their lines.
+fn parts_of(secret: &str) -> Vec<String> {
+    let mut texts = vec![secret.to_owned(), secret.replace("\\r", "\r").replace("\\n", "\n")];
+    if let Ok(json) = serde_json::from_str(secret) {
+        add_texts_with_lines(json, &mut texts);
+    }
+    let mut parts: Vec<&str> = texts.iter().map(String::as_str).collect();
+    parts.extend(texts.iter().flat_map(|text| text.split(['\n', '\r'])));
+    parts.extend(secret.lines().flat_map(escaped_lines));
+    parts.retain(|part| part.trim().chars().count() >= SHORTEST_LINE);
+    parts.push(secret);
     // A secret read from a file ends in a line break, which a shell drops.
-    lines.chain([secret.trim()]).filter(|part| !part.is_empty())
+    let parts: BTreeSet<_> = parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect();
+    parts.into_iter().map(String::from).collect()
+}
+
+/// Such as the `private_key` of a service account. Its other members, such as addresses, are needed in the clear.
+fn add_texts_with_lines(json: Value, texts: &mut Vec<String>) {
+    match json {
+        Value::String(text) if text.contains(['\n', '\r']) => texts.push(text),
+        Value::Array(items) => items.into_iter().for_each(|item| add_texts_with_lines(item, texts)),
+        Value::Object(members) => members.into_values().for_each(|member| add_texts_with_lines(member, texts)),
+        _ => {}
+    }
+}
+
+/// The lines that a written `\n` or `\r` parts, without what stands outside the quotes around them.
+fn escaped_lines(text: &str) -> Vec<&str> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    let pieces: Vec<_> = text.split("\\n").flat_map(|piece| piece.split("\\r")).collect();
+    let mut lines = Vec::new();
+    for pair in pieces.windows(2) {
+        lines.extend(pair[0].rsplit(QUOTES).next());
+        lines.extend(pair[1].split(QUOTES).next());
+    }
+    // Text that was escaped twice has `\\n`.
+    lines.into_iter().map(|line| line.trim_end_matches('\\')).collect()
 }
 
 fn spellings_of(secret: &str) -> impl Iterator<Item = String> {
