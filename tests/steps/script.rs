@@ -1,5 +1,6 @@
 //! The `script` step: what a script sees, what it gives, and how its mistakes are reported.
 
+mod dates;
 mod isolation;
 mod locale;
 mod web;

@@ -29,6 +29,10 @@ pub fn add_for(source: &str, prelude: &Object<'_>) -> Result<()> {
             prelude.get::<_, Function>("addGlobal")?.call::<_, ()>((name, part))?;
         }
     }
+    // `Date.now()` knows no local time.
+    if is_indirect || source.split("Date.now").any(|part| part.contains("Date")) {
+        prelude.get::<_, Function>("load")?.call::<_, ()>(("date",))?;
+    }
     if LOCALE_METHODS.into_iter().any(may_reach) {
         prelude.get::<_, Function>("load")?.call::<_, ()>(("locale",))?;
     }

@@ -20,7 +20,7 @@ macro_rules! parts {
     };
 }
 
-static PARTS: [Part; 22] = parts![
+static PARTS: [Part; 23] = parts![
     "main",
     "abort",
     "abortable",
@@ -30,6 +30,7 @@ static PARTS: [Part; 22] = parts![
     "clone",
     "console",
     "crypto",
+    "date",
     "encoding",
     "entries",
     "fetch",
