@@ -137,3 +137,41 @@ fn a_date_tells_of_all_its_slots() {
     let said = ["24 slots: 2 started, 11 missed", "T01:00:00+00:00 was missed", "the engine was down"];
     assert_says(text(&why["sentence"]), &said);
 }
+
+#[test]
+fn a_stretch_that_an_earlier_timing_missed_is_told_by_its_span_and_not_counted() {
+    let site = hourly();
+    site.drain_at("2027-01-01T00:00Z");
+    site.drain_at("2027-01-01T12:00Z");
+    let sixes = starting("scheduled_start", "first: '2027-01-01T00:00', repeat: PT6H, timezone: UTC");
+    site.at("2027-01-01T12:30Z").apply("job.yaml", &sixes);
+    let why = site.json(&["why", "job", "2027-01-01"]);
+    let (first, last) = ("2027-01-01T01:00:00+00:00", "2027-01-01T11:00:00+00:00");
+    assert_eq!(why["uncounted"], serde_json::json!([{"verdict": "missed", "first": first, "last": last}]));
+    let span = format!("missed its slots from {first} to {last}: no drain ran");
+    assert_says(text(&why["sentence"]), &[&span, "Of that day's other slots: 2 started, 1 ahead."]);
+}
+
+#[test]
+fn the_slots_of_a_renamed_start_are_counted_once() {
+    let site = hourly();
+    site.drain_at("2027-01-01T00:00Z");
+    site.drain_at("2027-01-01T01:00Z");
+    let renamed = site.read("job.yaml").replace("n_start", "n_hourly");
+    assert_ne!(renamed, site.read("job.yaml"));
+    site.at("2027-01-01T01:30Z").apply("job.yaml", &renamed);
+    assert_why(&site, "2027-01-01", "started", "24 slots: 2 started, 22 ahead.");
+}
+
+#[test]
+fn a_missed_stretch_names_a_pause_within_it() {
+    let site = hourly();
+    site.drain_at("2027-01-01T00:00Z");
+    site.at("2027-01-01T01:30Z").ok(&["pause"]);
+    site.at("2027-01-01T02:30Z").ok(&["resume"]);
+    site.drain_at("2027-01-01T04:00Z");
+    let pause = "down, and from 2027-01-01T01:30:00+00:00 to 2027-01-01T02:30:00+00:00 the site was paused";
+    assert_says(&site.ok(&["slots", "job"]), &[pause]);
+    site.drain_at("2027-01-01T08:00Z");
+    assert_why(&site, "2027-01-01T06:00", "missed", "the engine was down.");
+}

@@ -9,7 +9,7 @@ use crate::catalog::note_stamps;
 use crate::model::{Cause, Cursor, Incident, Missed, OnMissed};
 use crate::runner::{self, Shared, Trouble};
 use crate::schedule::DueSlot;
-use crate::store::{LedgerRow, Outcome, PrunedRow, TriggerRow, Tx};
+use crate::store::{LedgerRow, Outcome, Pause, PrunedRow, TriggerRow, Tx};
 
 /// How long a trigger rests after its plugin has failed.
 pub const AFTER_FAULT: Millis = Millis::seconds(60);
@@ -150,11 +150,15 @@ impl Claims {
     /// Gives why the rest of the plan must wait, if it must.
     fn follow(&mut self, tx: &mut Tx<'_>, trigger: &mut TriggerRow, plan: &ClaimPlan) -> Result<Option<String>> {
         if let Some(missed) = plan.missed {
-            let is_in_pause = tx.site()?.last_pause().is_some_and(|pause| pause.covers(missed.to.at));
+            let pause = tx.site()?.last_pause();
+            let is_in_pause = pause.as_ref().is_some_and(|pause| pause.covers(missed.to.at));
             let cause = if is_in_pause && missed.cause != Cause::Mode { Cause::Paused } else { missed.cause };
             let mut row = LedgerRow::missed(trigger, Missed { cause, ..missed });
             if matches!(cause, Cause::Superseded | Cause::Late) {
-                let why = why_no_drain(missed, plan.up_since);
+                let mut why = why_no_drain(missed, plan.up_since);
+                if let Some(span) = pause.and_then(|pause| span_within(&pause, missed)) {
+                    why += &format!(", and {span} the site was paused");
+                }
                 row.detail = Some(row.detail.map_or(why.clone(), |grace| format!("{grace}: {why}")));
             }
             self.ledger.push(row);
@@ -230,6 +234,13 @@ fn why_no_drain(missed: Missed, up_since: Option<Slot>) -> String {
             "the engine was up, but its machine slept, its store was away, or the workflow's file was gone".into()
         }
     }
+}
+
+/// The span of a pause that ended within the stretch, in words.
+fn span_within(pause: &Pause, missed: Missed) -> Option<String> {
+    let end = pause.to.filter(|end| (missed.from.at.0..=missed.to.at.0).contains(end))?;
+    let shown = |at| Slot { at: Time(at), offset: missed.to.offset };
+    Some(format!("from {} to {}", shown(pause.from), shown(end)))
 }
 
 fn named(slots: &[Slot]) -> String {

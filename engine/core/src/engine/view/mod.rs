@@ -16,7 +16,7 @@ pub use crate::runner::Emitted;
 pub use crate::store::{AttemptOutcome, Origin, Outcome, Standing};
 pub use instance::{AttemptView, InstanceDetail, InstanceView, StepStatus, StepView};
 pub use key::{KeyView, NewKey};
-pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Tally, Timeline, Verdict, Why};
+pub use slot::{Backfill, ComingSlot, Lane, Mark, SlotView, Stretch, Tally, Timeline, Verdict, Why};
 pub use workflow::{FlowView, Graph, NodeView, VersionView, WorkflowView};
 
 use crate::base::time::Time;

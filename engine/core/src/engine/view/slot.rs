@@ -102,6 +102,16 @@ pub struct Why {
     pub after: Option<Slot>,
     /// For a date, what became of all its slots. The other members speak of its first.
     pub day: Vec<Tally>,
+    /// For a date, the stretches that an earlier timing missed. `day` leaves their slots out.
+    pub uncounted: Vec<Stretch>,
+}
+
+/// Missed slots of which only the first and the last are known.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Stretch {
+    pub verdict: Verdict,
+    pub first: Slot,
+    pub last: Slot,
 }
 
 /// The slots of one day that have one verdict.

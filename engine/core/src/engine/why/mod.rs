@@ -69,12 +69,14 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
         },
     };
     let mut day = Vec::new();
+    let mut uncounted = Vec::new();
     if let Some(date) = typed.filter(|text| text.trim().parse::<NaiveDate>().is_ok()) {
         let summary = day::summarize(tx, &case, date, at.at)?;
         sentence += &summary.sentences;
         day = summary.tallies;
+        uncounted = summary.uncounted;
     }
-    Ok(Why { workflow: id.into(), at, verdict, sentence, instance, before, after, day })
+    Ok(Why { workflow: id.into(), at, verdict, sentence, instance, before, after, day, uncounted })
 }
 
 /// Of a slot in a missed stretch.
