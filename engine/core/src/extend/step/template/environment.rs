@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::value::{Kwargs, ValueKind, from_args};
 use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
 
-use super::{bounded, lazy, rewrite, text};
+use super::{bounded, lazy, number, rewrite, text};
 use crate::base::json::JsonText;
 
 /// About a million of a template's own operations, and as many that `rewrite` adds.
@@ -26,6 +26,9 @@ fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment.add_function(rewrite::TEXT, text::stringify);
     environment.add_filter("string", text::string);
     environment.add_filter("join", text::join);
+    environment.add_filter("urlencode", text::urlencode);
+    environment.add_filter("int", number::int);
+    environment.add_filter("float", number::float);
     environment.add_filter("fromjson", from_json);
     environment.add_filter("truncate", truncate);
     environment.set_unknown_method_callback(python_method);
@@ -37,9 +40,9 @@ fn url_environment() -> Environment<'static> {
     let mut environment = environment(UndefinedBehavior::Strict);
     environment.set_formatter(|out, _, value| Ok(out.write_str(&text::to_url_part(value)?)?));
     // Its result is marked, so that it is not encoded twice.
-    environment.add_filter("urlencode", |value: &Value| {
+    environment.add_filter("urlencode", |state: &State, value: &Value| {
         let encoded = match value.kind() {
-            ValueKind::Map | ValueKind::Undefined => minijinja::filters::urlencode(value),
+            ValueKind::Map | ValueKind::Undefined => text::urlencode(state, value),
             _ => text::to_url_part(value),
         };
         encoded.map(Value::from_safe_string)

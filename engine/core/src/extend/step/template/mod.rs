@@ -8,6 +8,7 @@ mod bounded;
 mod environment;
 mod explain;
 mod lazy;
+mod number;
 mod program;
 mod reads;
 mod rewrite;

@@ -38,6 +38,32 @@ fn assert_renders(cases: &[(&str, &str)]) {
 }
 
 #[test]
+fn urlencode_writes_values_as_the_rest_of_a_template_does() {
+    assert_renders(&[
+        ("{{ true | urlencode }}|{{ none | urlencode }}|{{ 'a/b c' | urlencode }}", "true||a/b%20c"),
+        ("{{ {'a': true, 'b': none, 'c': [none, false]} | urlencode }}", "a=true&c=%5Bnull%2Cfalse%5D"),
+        ("{{ [true, none] | map('urlencode') | join('|') }}", "true|"),
+    ]);
+}
+
+#[test]
+fn a_number_is_read_without_the_space_around_it() {
+    assert_renders(&[
+        (
+            r"{{ '12\n' | int }} {{ ' 1.5\r\n' | float }} {{ '12\n' | int(7) }} {{ 'ff\n' | int(base=16) }}",
+            "12 1.5 12 255",
+        ),
+        ("{{ 'many' | int(7) }} {{ 2.9 | int }}", "7 2"),
+    ]);
+    for (source, said) in [
+        (r"{{ 'many\n' | int }}", r#"`int` needs a number, and was given "many""#),
+        ("{{ ('x' * 81) | float }}", "`float` needs a number, and was given a text of 81 characters"),
+    ] {
+        assert_eq!(rendered(source), Err(format!("invalid operation: {said}")));
+    }
+}
+
+#[test]
 fn a_value_becomes_the_same_text_by_every_route() {
     assert_renders(&[
         ("{{ nothing }}|{{ yes }}|{{ map }}", r#"|true|{"k":1}"#),

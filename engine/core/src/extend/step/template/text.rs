@@ -39,6 +39,22 @@ pub fn string(state: &State, value: &Value) -> Result<Value, Error> {
     minijinja::filters::string(state, &stringify(state, value)?)
 }
 
+/// A mapping becomes a query, without its members that are `null`.
+pub fn urlencode(state: &State, value: &Value) -> Result<String, Error> {
+    let encode = |value: &Value| minijinja::filters::urlencode(&stringify(state, value)?);
+    if value.kind() != ValueKind::Map {
+        return encode(value);
+    }
+    let mut pairs = Vec::new();
+    for key in value.try_iter()? {
+        let member = value.get_item(&key)?;
+        if !member.is_none() && !member.is_undefined() {
+            pairs.push(format!("{}={}", encode(&key)?, encode(&member)?));
+        }
+    }
+    Ok(pairs.join("&"))
+}
+
 pub fn join(
     state: &mut State,
     value: &Value,
