@@ -106,3 +106,20 @@ fn an_sqlite_file_that_is_named_like_an_address_keeps_its_site() {
     site.ok(&["--store", &format!("./{name}"), "pause"]);
     assert_says(&site.expect(0, &["--store", name, "resume"]).stderr, &["an SQLite file of that name holds a site"]);
 }
+
+#[test]
+fn an_address_that_has_kept_its_quotes_is_refused_unless_such_a_file_holds_a_site() {
+    let site = Site::on_sqlite();
+    for name in ["\"host=127.0.0.1 port=1 dbname=site\"", "'dbname=site'"] {
+        assert_says(&site.refused(&["--store", name, "pause"]), &["without the quotes"]);
+        assert!(!site.path(name).exists());
+        site.ok(&["--store", &format!("./{name}"), "pause"]);
+        assert_says(&site.expect(0, &["--store", name, "resume"]).stderr, &["holds a site"]);
+    }
+}
+
+#[test]
+fn an_error_about_an_address_is_plain_sentences() {
+    let said = Site::on_sqlite().refused(&["--store", "hots=127.0.0.1 port=1", "list"]);
+    assert_says(&said, &["did you mean `host`? Write it like"]);
+}

@@ -42,6 +42,7 @@ fn run_leaves_a_primary_that_is_made_read_only_under_it() {
     pair.primary().control(&["reload"]);
     served.process.wait_for_log("the server is read-only");
     assert_eq!(served.call("GET /healthz", "", None).0, 503);
+    assert!(!served.process.stderr().contains("name the primary"), "both servers are named");
 
     pair.primary = 1;
     pair.primary().sql("postgres", "ALTER SYSTEM RESET synchronous_standby_names");

@@ -12,7 +12,10 @@ use crate::{Error, Result};
 pub fn database_at(location: Option<&Path>) -> Result<Arc<dyn Database>> {
     let Some(location) = location else { return Ok(Arc::new(Sqlite::memory())) };
     let text = location.to_string_lossy();
-    if is_keyword_address(&text) {
+    // Docker's `--env-file` keeps the quotes around a value.
+    let unquoted = text.trim_start_matches(['"', '\'']);
+    let is_quoted = unquoted.len() < text.len();
+    if is_keyword_address(if is_quoted { unquoted.trim_end_matches(['"', '\'']) } else { &text }) {
         let file = Sqlite::file(location);
         if location.is_file() && file.exists()? {
             tracing::warn!(
@@ -20,6 +23,9 @@ pub fn database_at(location: Option<&Path>) -> Result<Arc<dyn Database>> {
                  and no other machine shares it; write `./{text}` to keep it, or move it with `downbeat copy`"
             );
             return Ok(Arc::new(file));
+        }
+        if is_quoted {
+            return Err(Error::Invalid("the store's address begins with a quote; write it without the quotes".into()));
         }
         return Ok(Arc::new(Postgres::new(&text)?));
     }

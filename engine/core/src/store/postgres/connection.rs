@@ -9,7 +9,6 @@ use std::time::Instant;
 use tokio_postgres::error::SqlState;
 
 use super::client::{Client, Failure, Parameter};
-use super::dialer::READ_ONLY;
 use super::{CHANNEL, Postgres, dialect, pooler};
 use crate::base::time::Time;
 use crate::store::contention::timed_out;
@@ -153,7 +152,7 @@ impl Connection for PostgresConnection {
         let [now, takes_writes, backend, format] = [0, 1, 2, 3].map(|column| number(&row, column));
         // Readers leave a former primary too, since what it holds grows stale.
         if takes_writes == 0 && database.dialer.needs_primary() {
-            return Err(self.abandon(READ_ONLY));
+            return Err(self.abandon(&database.dialer.read_only_refusal()));
         }
         // A pooler's mode can be changed under a running process.
         if *self.backend.get_or_insert(backend) != backend {

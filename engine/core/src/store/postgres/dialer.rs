@@ -13,7 +13,7 @@ use super::address::{Address, Server};
 use super::client::{Client, Failure};
 use super::tls::Mode;
 
-pub const READ_ONLY: &str = "the server is read-only, as a standby is; name the primary in the address too";
+pub const READ_ONLY: &str = "the server is read-only, as a standby is";
 
 pub struct Dialer {
     pub address: Address,
@@ -35,6 +35,14 @@ impl Dialer {
         self.needs_primary.load(Ordering::Relaxed)
     }
 
+    /// Why a read-only server will not do. With several in the address, a failover may be under way.
+    pub fn read_only_refusal(&self) -> String {
+        match self.address.servers.len() {
+            1 => format!("{READ_ONLY}; name the primary in the address too"),
+            _ => READ_ONLY.into(),
+        }
+    }
+
     pub fn connect(&self) -> Result<Client, Failure> {
         let asked = self.address.config.get_target_session_attrs();
         let session = if asked == TargetSessionAttrs::Any { TargetSessionAttrs::ReadWrite } else { asked };
@@ -52,7 +60,11 @@ impl Dialer {
             }
         }
         if failures.len() == 1 {
-            return Err(failures.remove(0).1);
+            let (_, mut failure) = failures.remove(0);
+            if failure.message == READ_ONLY {
+                failure.message = self.read_only_refusal();
+            }
+            return Err(failure);
         }
         let each: Vec<_> = failures.iter().map(|(server, it)| format!("{}: {}", server.name(), it.message)).collect();
         Err(Failure { code: failures.into_iter().find_map(|(_, failure)| failure.code), message: each.join("; ") })

@@ -140,8 +140,9 @@ impl Address {
 }
 
 fn unreadable(help: &str) -> String {
+    let stop = if help.ends_with(['?', '.']) { "" } else { "." };
     format!(
-        "the store's address cannot be read: {help}\n\
+        "the store's address cannot be read: {help}{stop} \
          Write it like postgres://user:password@host:5432/database or `host=db dbname=site`, or a file like `./name`."
     )
 }
