@@ -107,13 +107,19 @@ fn a_percent_sign_that_cuts_a_command_short_is_warned_of() {
         "echo ${FILE%.log}",
         "printf '%s' x",
         "date +%F >> log",
+        "curl http://h/a%20b",
     ];
-    let meant = [r#"mail -s "it's $(date +\%F)" ops%Hello,%all is well"#, r"cat \( # it's%text", "echo 'open"];
+    let meant = [
+        r#"mail -s "it's $(date +\%F)" ops%Hello,%all is well"#,
+        r"cat \( # it's%text",
+        "echo 'open",
+        "curl -d @- http://h/a%text",
+    ];
     let site = Site::new();
     site.write("tab", cut.iter().chain(&meant).map(|command| format!("@daily {command}\n")).collect::<String>());
     let answer = site.json(&["import", "crontab", "tab"]);
     let findings = answer["findings"].as_array().unwrap();
-    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
+    assert_eq!(findings.iter().map(|it| &it["line"]).collect::<Vec<_>>(), [1, 2, 3, 4, 5, 6]);
     assert_says(column(findings, "message")[0], &[r#"so it runs `tar cf "copy-$(date +`"#]);
 }
 

@@ -52,7 +52,9 @@ fn the_step_gives_status_headers_and_body() {
 
 #[test]
 fn a_body_is_read_as_its_content_type_says() {
-    let cases: [(&str, &[u8], Value); 7] = [
+    let cases: [(&str, &[u8], Value); 9] = [
+        ("application/json; charset=iso-8859-1", "[\"é\"]".as_bytes(), json!(["é"])),
+        ("application/json; charset=iso-8859-1", b"[\"\xe9\"]", json!(["é"])),
         ("application/problem+json; charset=utf-8", b"[1]", json!([1])),
         ("Application/JSON", b"\xef\xbb\xbf[1]", json!([1])),
         ("application/json", b"<html>", json!("<html>")),

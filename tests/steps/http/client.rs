@@ -56,6 +56,18 @@ fn a_gzip_body_is_read_to_its_last_member() {
 }
 
 #[test]
+fn an_encoding_that_is_not_undone_is_warned_of() {
+    let site = Site::new();
+    for (encoding, is_warned_of) in [("br", true), ("identity", false), ("gzip", false)] {
+        let server = Server::start(move |_| Response::new(200, gzip("a")).with_header("content-encoding", encoding));
+        for caller in callers(&server.url("/")) {
+            let stderr = run_node(&site, 0, &caller)["attempts"][0]["stderr"].to_string();
+            assert_eq!(stderr.contains("which is not undone"), is_warned_of, "{encoding}: {stderr}");
+        }
+    }
+}
+
+#[test]
 fn a_body_past_the_limit_is_refused_even_when_it_comes_compressed() {
     let (site, limit) = (Site::new(), 16 << 20);
     let server = Server::start(|request| Response::new(200, vec![b'x'; request.target[1..].parse().unwrap()]));

@@ -25,7 +25,9 @@ impl Command {
         }
         let mut text = parts.remove(0);
         // A `+` is how the format of `date` begins.
-        let is_cut_short = !parts.is_empty() && (text.ends_with(" +") || leaves_something_open(&text));
+        let is_cut_short = parts
+            .first()
+            .is_some_and(|rest| text.ends_with(" +") || leaves_something_open(&text) || is_escape_in_url(&text, rest));
         // A space after a backslash is part of the last word.
         if !text.trim_end().ends_with('\\') {
             text.truncate(text.trim_end().len());
@@ -34,6 +36,12 @@ impl Command {
         let stdin = input.map(|input| if input.ends_with('\n') { input } else { input + "\n" });
         Self { text, stdin, is_cut_short }
     }
+}
+
+/// Whether the `%` between the two is one like that of `http://host/a%20b`.
+fn is_escape_in_url(before: &str, after: &str) -> bool {
+    let is_in_url = before.rsplit(char::is_whitespace).next().is_some_and(|word| word.contains("://"));
+    is_in_url && after.get(..2).is_some_and(|digits| digits.chars().all(|digit| digit.is_ascii_hexdigit()))
 }
 
 /// Whether shell text ends inside quotes, backticks, brackets, `$(…)` or `${…}`.

@@ -17,7 +17,7 @@ pub fn read(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Config {
 
     let cwd = fields.get("cwd").and_then(|setting| {
         let cwd = template(setting, check)?;
-        warn_of_shell_variable(setting, cwd.text, check);
+        warn_of_shell_syntax(setting, cwd.text, check);
         Some(cwd)
     });
     if cwd.is_some_and(|cwd| cwd.has_data) {
@@ -143,21 +143,33 @@ fn environment(env: Setting<'_>, check: &mut StepCheck<'_>) -> Vec<(String, Stri
                 .error(entry.span(), format!("`{name}` cannot use {DATA}: it decides what code is run"))
                 .help("use a constant, or pass the data under another name");
         }
-        warn_of_shell_variable(entry, value.text, check);
+        warn_of_shell_syntax(entry, value.text, check);
         entries.push((name.into(), value.text.into()));
     }
     entries
 }
 
-fn warn_of_shell_variable(setting: Setting<'_>, text: &str, check: &mut StepCheck<'_>) {
-    let Some(written) = text.match_indices('$').find_map(|(at, _)| shell_variable(&text[at..])) else { return };
+fn warn_of_shell_syntax(setting: Setting<'_>, text: &str, check: &mut StepCheck<'_>) {
     let name = setting.name;
+    if (name == "cwd" && text == "~") || text.starts_with("~/") || text.contains(":~/") {
+        let in_shell = if name == "cwd" { "cd ~/…".into() } else { format!("export {name}=~/…") };
+        check.findings.warning(setting.span(), format!("`~` is not expanded in `{name}`: no shell reads it")).help(
+            format!("write the folder out, or begin `run` with `{in_shell};`. To mean a `~`, write `{{{{ '~' }}}}`"),
+        );
+    }
+    let expansion = |(at, _)| shell_variable(&text[at..]).or_else(|| command_substitution(&text[at..]));
+    let Some(written) = text.match_indices('$').find_map(expansion) else { return };
     let in_shell =
         if name == "cwd" { format!("cd \"{written}/…\"") } else { format!("export {name}=\"…{written}\"") };
     check
         .findings
         .warning(setting.span(), format!("`{written}` is not expanded in `{name}`: no shell reads it"))
         .help(format!("write the value out, or begin `run` with `{in_shell};`. To mean a `$`, write `{{{{ '$' }}}}`"));
+}
+
+/// The `$(command)` that the text begins with.
+fn command_substitution(text: &str) -> Option<&str> {
+    if text.starts_with("$(") { text.find(')').map(|end| &text[..=end]) } else { None }
 }
 
 /// The `${name}` or `$NAME` that the text begins with. Passwords, hashes and patterns have `$` before other things.

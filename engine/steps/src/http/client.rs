@@ -60,6 +60,14 @@ pub fn decode(body: &[u8], content_type: &str) -> String {
     charset.and_then(Encoding::for_label).unwrap_or(encoding_rs::UTF_8).decode(body).0.into_owned()
 }
 
+/// JSON is UTF-8 whatever its server declares, and the Fetch standard reads every body so. So does this, unless the bytes
+/// are plainly something else.
+pub fn decode_preferring_utf8(body: &[u8], content_type: &str) -> String {
+    // UTF-16 and ISO-2022-JP can pass for UTF-8, but for their zeros and escapes.
+    let is_utf8 = str::from_utf8(body).is_ok() && !body.contains(&0) && !body.contains(&0x1b);
+    decode(body, if is_utf8 { "" } else { content_type })
+}
+
 impl Request {
     pub fn new(method: &str, url: &str) -> Result<Self, String> {
         Ok(Self { method: self::method(method)?, url: url::parse(url)?, headers: HeaderMap::new(), body: None })
@@ -135,6 +143,11 @@ impl Client {
             *hop.timeout_mut() = timeout.map(|limit| limit.saturating_sub(began.elapsed()));
             let response = client.execute(hop).await.map_err(failed)?;
             let Some(redirect) = Redirect::of(&response) else {
+                if let Some(encoding) = gzip::other_encoding(response.headers()) {
+                    warnings.warn(&format!(
+                        "{label} answered with `Content-Encoding: {encoding}`, which is not undone; ask for gzip"
+                    ));
+                }
                 return read(response, &asked).await.map_err(|unread| match unread {
                     Unread::Broken(error) => failed(error),
                     Unread::NotGzip(error) => failure(&format!("its gzip body cannot be read: {error}")),

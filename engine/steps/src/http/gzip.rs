@@ -13,6 +13,13 @@ pub fn is_declared(headers: &HeaderMap) -> bool {
     ["gzip", "x-gzip"].iter().any(|name| encoding.eq_ignore_ascii_case(name))
 }
 
+/// A declared encoding that leaves the body packed.
+pub fn other_encoding(headers: &HeaderMap) -> Option<&str> {
+    let encoding = headers.get(CONTENT_ENCODING)?.to_str().ok()?;
+    let is_plain = encoding.is_empty() || encoding.eq_ignore_ascii_case("identity");
+    (!is_plain && !is_declared(headers)).then_some(encoding)
+}
+
 /// Gives no more than `most` bytes. Padding after the last member is passed over, as `gzip -d` does.
 pub fn unpack(mut packed: &[u8], most: usize) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();

@@ -18,7 +18,7 @@ use downbeat_core::source::Setting;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use client::{Answer, Client, DEFAULT_TIMEOUT, Request, decode};
+pub use client::{Answer, Client, DEFAULT_TIMEOUT, Request, decode, decode_preferring_utf8};
 pub use sender::Sender;
 
 pub struct HttpStep {
@@ -141,9 +141,10 @@ fn template(setting: Setting<'_>, check: &mut StepCheck<'_>) -> Option<String> {
 
 /// An answer that claims to be JSON and is not, such as a gateway's error page, stays text.
 fn body(answer: &Answer) -> JsonText {
-    let text = decode(&answer.body, answer.content_type());
     let kind = answer.content_type().split(';').next().unwrap_or_default().trim().to_lowercase();
     let is_json = kind.ends_with("/json") || kind.ends_with("+json");
+    let decode = if is_json { decode_preferring_utf8 } else { decode };
+    let text = decode(&answer.body, answer.content_type());
     if is_json && let Ok(json) = JsonText::parse(&text) {
         return json;
     }

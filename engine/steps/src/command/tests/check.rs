@@ -128,7 +128,25 @@ fn a_shell_variable_where_no_shell_reads_it_is_warned_of() {
     finds("run: ls\nenv: {OUT: '${tmp:-/tmp}/{{ v }}'}", "`${tmp:-/tmp}` is not expanded");
     finds("run: ls\nenv: {KEY: $API_KEY_2}", "`$API_KEY_2` is not expanded");
     finds("run: ls\ncwd: $HOME/jobs", "`$HOME` is not expanded in `cwd`");
-    for value in ["$5", "^a$", "pa$$word", "$2b$10$Abc", "$ORIGIN/lib", "${{ v }}", "{{ '$' }}PATH", "$é", "${"] {
+    finds("run: ls\ncwd: ~/app", "Warning: `~` is not expanded in `cwd`");
+    finds("run: ls\nenv: {DIRS: '/opt:~/bin'}", "`~` is not expanded in `DIRS`");
+    finds("run: ls\nenv: {DAY: 'on $(date +%F)'}", "`$(date +%F)` is not expanded in `DAY`");
+    for value in [
+        "~",
+        "~1.2",
+        "http://h/~/a",
+        "{{ '~' }}/a",
+        "$(",
+        "$5",
+        "^a$",
+        "pa$$word",
+        "$2b$10$Abc",
+        "$ORIGIN/lib",
+        "${{ v }}",
+        "{{ '$' }}PATH",
+        "$é",
+        "${",
+    ] {
         passes(&format!("run: ls\nenv: {{A: \"{value}\"}}"));
     }
 }
