@@ -1,6 +1,7 @@
 //! Three servers on schedules of a second, under seeded faults. `FAULTS` sets how many, and `FAULT_SEED` which.
 
 mod audit;
+mod events;
 
 use std::collections::BTreeMap;
 use std::thread::sleep;
@@ -84,6 +85,7 @@ impl Harness {
         }
         libraries::built("mishaps");
         set_up(&site);
+        events::set_up(&site);
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &number("FAULT_SEED", 1).to_le_bytes().repeat(4));
         let mut harness = Self { site, postgres, servers: Vec::new(), stopped: None, random };
         harness.servers = (0..3).map(|_| harness.server(0)).collect();
@@ -178,6 +180,7 @@ impl Harness {
             let has_open = self.site.rows(&["instances", "--limit", "0"]).iter().any(is_open);
             (WORKFLOWS.iter().all(|(id, ..)| is_past(id)) && !has_open).then_some(())
         });
+        println!("{} events were each heard once", events::audit(&self.site, &healed));
         self.servers.iter_mut().filter(|server| server.stderr().contains("Ctrl-C stops")).for_each(Process::stop);
         self.servers.clear();
         println!("{} faults in {:.0?}: {injected:?}", injected.values().sum::<u64>(), began.elapsed());

@@ -108,7 +108,8 @@ impl Rotation {
         wanted: usize,
         eligible: &dyn Eligible,
     ) -> Result<Vec<Waiter>> {
-        let (last_served, page_size) = (self.last_workflow(tenant), wanted.clamp(4, LONGEST_PAGE));
+        let last_served = self.last_workflow(tenant);
+        let page_size = wanted.clamp(4, LONGEST_PAGE);
         let mut waiters: Vec<Waiter> = Vec::new();
         let mut workflows = 0;
         let mut cut_off = Vec::new();

@@ -9,6 +9,7 @@ mod text;
 pub mod time;
 pub mod tls;
 pub(crate) mod words;
+pub(crate) mod writer;
 pub mod zones;
 
 pub use digest::digest;

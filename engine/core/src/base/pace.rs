@@ -14,8 +14,10 @@ const GLANCE: Duration = Duration::from_millis(800);
 
 /// Sleeps until that long has passed on the wall clock or on the steady one.
 pub async fn sleep(length: Millis) {
-    let (clock, length) = (Clock::machine(), length.min(LONGEST_SLEEP));
-    let (wall, steady) = (clock.now() + length, Instant::now() + length.to_std());
+    let clock = Clock::machine();
+    let length = length.min(LONGEST_SLEEP);
+    let wall = clock.now() + length;
+    let steady = Instant::now() + length.to_std();
     loop {
         let left = (wall - clock.now()).to_std().min(steady.saturating_duration_since(Instant::now()));
         if left.is_zero() {

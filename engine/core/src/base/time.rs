@@ -31,7 +31,8 @@ fn tidy(time: &str) -> String {
 impl Time {
     /// Reads RFC 3339, with or without seconds. A time with no offset needs `zone`.
     pub fn parse(text: &str, zone: Option<&Zone>) -> Result<Self, String> {
-        let (tidy, wall) = (tidy(text), wall_time(text));
+        let tidy = tidy(text);
+        let wall = wall_time(text);
         let with_offset =
             ["%FT%T%.f%#z", "%FT%R%#z"].iter().find_map(|form| DateTime::parse_from_str(&tidy, form).ok());
         let at = match (with_offset, wall, zone) {
@@ -98,7 +99,7 @@ pub struct Slot {
 impl Slot {
     pub fn local(self) -> DateTime<FixedOffset> {
         // RFC 3339 cannot write an offset with seconds, which Monrovia had until 1972.
-        let offset = FixedOffset::east_opt(self.offset).filter(|_| self.offset % 60 == 0);
+        let offset = if self.offset % 60 == 0 { FixedOffset::east_opt(self.offset) } else { None };
         offset.map_or_else(|| self.at.utc().fixed_offset(), |offset| self.at.utc().with_timezone(&offset))
     }
 }

@@ -59,7 +59,8 @@ pub async fn commit<T: Send + 'static>(
     let plan = Arc::new(plan);
     let mut drain_lock = None;
     for _ in 0..MOST_ATTEMPTS {
-        let (plan, registry) = (plan.clone(), registry.clone());
+        let plan = plan.clone();
+        let registry = registry.clone();
         let Planned { edit, answer } = store.read(move |tx| plan(tx)).await?;
         let was_stored = store.write(move |tx| {
             let is_current = edit.basis.is_current(tx)?;
@@ -133,7 +134,8 @@ impl Edit {
             admission::reconsider(tx, rows.iter().map(|row| &row.id))?;
         }
         for row in self.ledger.iter().filter(|row| row.cause == Cause::Overtaken) {
-            let (slot, reason) = (row.last_slot(), row.reason());
+            let slot = row.last_slot();
+            let reason = row.reason();
             tracing::warn!(workflow = row.workflow, "slot {slot} missed: {reason}; a backfill can start it");
         }
         Ok(())

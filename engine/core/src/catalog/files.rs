@@ -41,7 +41,8 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
         return Ok(Synced::default());
     }
     let (rows, zone, now) = store.read(|tx| Ok((tx.files()?, tx.settings()?.timezone, tx.now))).await?;
-    let (zone, checker) = (registry.zones.require(&zone)?, registry.clone());
+    let zone = registry.zones.require(&zone)?;
+    let checker = registry.clone();
     let check = Arc::new(move |source| check(source, &checker, &zone, now));
     let check_file = check.clone();
     let survey = blocking(move || Survey::new(rows, &listing, &*check_file)).await;
@@ -104,7 +105,9 @@ impl Survey {
         let roots: HashSet<&Path> = listing.roots.iter().map(PathBuf::as_path).collect();
         let is_watched = |row: &FileRow| Path::new(&row.path).ancestors().any(|folder| roots.contains(folder));
         let mut rows: HashMap<_, _> = rows.into_iter().filter(is_watched).map(|row| (row.path.clone(), row)).collect();
-        let (mut survey, mut read, mut current) = (Self::default(), Vec::new(), HashMap::new());
+        let mut survey = Self::default();
+        let mut read = Vec::new();
+        let mut current = HashMap::new();
         let mut is_current = |file: &Attachment| *current.entry(file.clone()).or_insert_with(|| file.is_current());
         for (file, is_touched) in &listing.files {
             let path = file.display().to_string();
@@ -157,12 +160,16 @@ impl Survey {
             }
             Some(Err(report)) => {
                 let problem = Some(report.summary());
-                self.synced.reports.extend((is_touched || problem != row.problem).then_some(report));
+                if is_touched || problem != row.problem {
+                    self.synced.reports.push(report);
+                }
                 problem
             }
             None => None,
         };
-        self.unchanged.extend(row.workflow.clone().filter(|_| is_touched && problem.is_none()));
+        if is_touched && problem.is_none() {
+            self.unchanged.extend(row.workflow.clone());
+        }
         if problem != row.problem {
             self.notes.push(FileRow { problem, ..row });
         }

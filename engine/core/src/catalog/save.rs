@@ -45,7 +45,8 @@ pub fn check_all(
     site_zone: &str,
     now: Time,
 ) -> Result<Vec<Result<Checked, Report>>> {
-    let (zone, mut seen) = (registry.zones.require(site_zone)?, HashMap::new());
+    let zone = registry.zones.require(site_zone)?;
+    let mut seen = HashMap::new();
     let check_one =
         |(place, source): (usize, Result<_, _>)| (place, source.and_then(|it| check(it, registry, &zone, now)));
     let mut all: Vec<_> = match sources.size_hint().0 {
@@ -73,7 +74,8 @@ pub fn refuse_past(tx: &mut Tx<'_>, registry: &Registry, checked: &Checked) -> R
     if checked.ended.is_empty() {
         return Ok(None);
     }
-    let (id, zone) = (&checked.workflow.id, tx.settings()?.timezone);
+    let id = &checked.workflow.id;
+    let zone = tx.settings()?.timezone;
     let mut known = Vec::new();
     if let Some(row) = tx.workflows_named([id])?.remove(id).filter(|row| !row.deleted) {
         for number in row.published.into_iter().chain([row.saved]) {

@@ -77,9 +77,11 @@ fn edges<'a>(draft: &'a Draft, findings: &mut Findings) -> Vec<Edge<'a>> {
         }
         place
     };
-    let (mut edges, mut seen) = (Vec::new(), HashSet::new());
+    let mut edges = Vec::new();
+    let mut seen = HashSet::new();
     for flow in &draft.flows {
-        let (from, to) = (flow.from.as_ref().map(|id| find(id, findings)), find(&flow.to, findings));
+        let from = flow.from.as_ref().map(|id| find(id, findings));
+        let to = find(&flow.to, findings);
         let (Some(to), None | Some(Some(_))) = (to, from) else { continue };
         let from = from.flatten();
         let is_end =

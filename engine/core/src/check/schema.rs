@@ -169,7 +169,8 @@ fn field(declared: &Declared) -> Value {
         schema = values::or_blank(schema);
     }
     let typed = |text: &Option<String>| declared.accept(Some(&text.as_deref()?.into())).ok().flatten();
-    let (least, most) = declared.range.filter(|_| matches!(declared.kind, Kind::Integer | Kind::Number)).unzip();
+    let (least, most) =
+        if matches!(declared.kind, Kind::Integer | Kind::Number) { declared.range.unzip() } else { (None, None) };
     let keywords = json!({
         "title": declared.label,
         "description": declared.help,

@@ -69,7 +69,9 @@ pub fn check(source: Source, registry: &Registry, site_zone: &Zone, now: Time) -
         source: &source,
         attached: RefCell::default(),
     };
-    let (mut triggers, mut ended, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut triggers = Vec::new();
+    let mut ended = Vec::new();
+    let mut seen = HashSet::new();
     for trigger in &draft.triggers {
         if !seen.insert(&trigger.id.value) {
             findings.error(trigger.id.span, format!("the id `{}` is used twice", trigger.id.value));
@@ -180,7 +182,9 @@ fn check_nodes(workflow: &mut Workflow, draft: &Draft, source: &Source, registry
             let action = check_action(node, registry, &mut check);
             let reads = check.steps_read.take().map(|ids| ids.iter().filter_map(|id| workflow.node(id)).collect());
             actions.push((action, reads));
-            check.names.earlier_steps.extend(gives_value(node).then_some(node.id.value.as_str()));
+            if gives_value(node) {
+                check.names.earlier_steps.push(&node.id.value);
+            }
         }
         for edge in edges.iter().filter(|edge| edge.from.map(|from| rank[from]) == index) {
             if let Some(Spanned { value: Condition::Expression(expression), span }) = &edge.flow.when {

@@ -69,7 +69,8 @@ impl BackfillPlan {
             }
         }
         found.sort_by_key(|(_, due)| due.slot.at);
-        let (at_once, force) = (request.at_once, request.force);
+        let at_once = request.at_once;
+        let force = request.force;
         let span = found.first().zip(found.last()).map(|(first, last)| (first.1.slot.at, last.1.slot.at));
         let failed = span.map(|(from, to)| tx.failed_within(id, from, to)).transpose()?.unwrap_or_default();
         let mut plan =
@@ -147,7 +148,8 @@ pub fn refuse_excess(tx: &mut Tx<'_>, workflow: &str, wanted: usize) -> Result<(
 
 /// Refuses a span in which the ledger cannot show that a slot's work is still to be done.
 fn refuse_doubt(tx: &mut Tx<'_>, triggers: &[TriggerRow], schedule: &Schedule, from: Time, to: Time) -> Result<()> {
-    let (id, shown) = (&triggers[0].workflow, |at| schedule.on_its_clock(at));
+    let id = &triggers[0].workflow;
+    let shown = |at| schedule.on_its_clock(at);
     let is_current = |name: &str, anchor| triggers.iter().any(|it| it.id == name && it.anchor == anchor);
     let earlier = tx.timings_within(id, from, to)?.into_iter().find(|(name, anchor, _)| !is_current(name, *anchor));
     let doubt = match (earlier, tx.pruned([id])?.remove(id).filter(|span| span.meets(from, to))) {

@@ -218,7 +218,8 @@ fn plan(registry: &Registry, Due { now, triggers, .. }: Due, up_since: Option<Ti
 }
 
 fn log(row: &LedgerRow) {
-    let (workflow, slot) = (row.workflow.as_str(), row.last_slot());
+    let workflow = row.workflow.as_str();
+    let slot = row.last_slot();
     match (row.outcome, row.first_slot().filter(|first| *first != slot)) {
         (Outcome::Started, _) => tracing::info!(workflow, instance = row.instance, "slot {slot} started"),
         (Outcome::Skipped, _) => tracing::info!(workflow, "slot {slot} skipped: {}", row.reason()),

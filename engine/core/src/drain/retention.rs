@@ -43,7 +43,9 @@ impl Pruning {
     }
 
     fn look(mut self, tx: &mut Tx<'_>) -> Result<(Self, Old)> {
-        let (settings, now, mut old) = (tx.settings()?, tx.now, Old::default());
+        let settings = tx.settings()?;
+        let now = tx.now;
+        let mut old = Old::default();
         let limit = |kept: Option<Millis>| kept.map(|kept| now - kept);
         // What a clock that was once far ahead has written must not stop every later pass.
         let is_passed = |written: Time, limit| written < limit || written > now;
@@ -53,7 +55,9 @@ impl Pruning {
             for age in
                 tx.ages_after(self.instance, BATCH)?.into_iter().take_while(|age| is_passed(age.created_at, limit))
             {
-                old.instances.extend(age.ended_at.is_some_and(|at| at < limit).then_some(age.id));
+                if age.ended_at.is_some_and(|at| at < limit) {
+                    old.instances.push(age.id);
+                }
                 self.instance = age.id;
             }
         }
@@ -78,7 +82,8 @@ impl Pruning {
 }
 
 fn prune(tx: &mut Tx<'_>, old: Old) -> Result<()> {
-    let (settings, now) = (tx.settings()?, tx.now);
+    let settings = tx.settings()?;
+    let now = tx.now;
     // One may have been retried since the look, so its age is checked again.
     if let Some(kept) = settings.keep_output {
         let ids = tx.ended_before(old.output, now - kept)?;

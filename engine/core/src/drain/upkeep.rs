@@ -20,14 +20,17 @@ pub async fn check_stamps(store: &Store, registry: &Arc<Registry>) -> Result<()>
 
 /// Pulls back the cursors that are far ahead of the clock, and gives a warning for each.
 pub fn pull_back(tx: &mut Tx<'_>) -> Result<Vec<String>> {
-    let (now, mut latest) = (tx.now, tx.now);
-    let (mut pulled, mut warnings) = (Vec::new(), Vec::new());
+    let now = tx.now;
+    let mut latest = tx.now;
+    let mut pulled = Vec::new();
+    let mut warnings = Vec::new();
     for mut trigger in tx.triggers_ahead_of(now)? {
         let Some(cursor) = trigger.position().pulled_back(now) else {
             latest = latest.max(trigger.cursor);
             continue;
         };
-        let (workflow, ahead) = (&trigger.workflow, trigger.cursor);
+        let workflow = &trigger.workflow;
+        let ahead = trigger.cursor;
         warnings.push(format!("the clock has gone back: the cursor of `{workflow}` is pulled from {ahead} to {now}"));
         trigger.move_to(cursor);
         pulled.push(TriggerRow { due_at: Some(AT_ONCE), ..trigger });

@@ -41,7 +41,8 @@ impl Engine {
     /// Queues all that is left of the plan.
     pub async fn backfill(&self, mut plan: BackfillPlan) -> Result<Backfill> {
         let mut view = Backfill::from(&plan);
-        let (workflow, wanted) = (plan.workflow.clone(), plan.slots_left());
+        let workflow = plan.workflow.clone();
+        let wanted = plan.slots_left();
         self.read(Right::Operate, move |tx, _| refuse_excess(tx, &workflow, wanted)).await?;
         while !plan.is_done() {
             view.instances.extend(self.backfill_some(&mut plan, usize::MAX).await?);

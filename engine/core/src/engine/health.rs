@@ -43,7 +43,8 @@ impl Engine {
 
     /// Whether this server can do its work. Anyone may ask, so an error names no workflow.
     pub async fn pulse(&self) -> Result<()> {
-        let (store, meter) = (&self.shared.store, &self.shared.meter);
+        let store = &self.shared.store;
+        let meter = &self.shared.meter;
         let server = &self.member()?.identity.row;
         if let Some(wait) = store.locked_for() {
             return Err(Error::Store(format!(
@@ -71,7 +72,8 @@ impl Engine {
     pub async fn metrics(&self) -> Result<String> {
         let metrics = self.read(Right::ReadSite, |tx, shared| {
             let overdue = tx.longest_due(&shared.registry.start_types())?.map_or(Millis(0), |(_, at)| tx.now - at);
-            let (workflows, unfinished) = (tx.count_workflows()?, tx.status_counts()?);
+            let workflows = tx.count_workflows()?;
+            let unfinished = tx.status_counts()?;
             Ok(shared.meter.render(&Levels { workflows, unfinished, overdue, is_paused: tx.site()?.is_paused() }))
         });
         metrics.await
@@ -80,7 +82,8 @@ impl Engine {
     pub fn plugins(&self) -> Vec<PluginView> {
         let plugins = self.registry().plugins().map(|(id, plugin)| {
             let declaration = &plugin.start_type.declaration;
-            let (label, version) = (declaration.label.clone(), declaration.version.clone());
+            let label = declaration.label.clone();
+            let version = declaration.version.clone();
             PluginView { id: id.into(), label, version, source: plugin.source() }
         });
         plugins.collect()

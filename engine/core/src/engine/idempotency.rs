@@ -33,7 +33,8 @@ impl Engine {
                 Some(earlier) if earlier.digest == digest => Ok(Json::read(Cell::Text(earlier.answer))?.0),
                 Some(_) => Err(Error::Conflict("this idempotency key came with another request; use a new one".into())),
                 None => {
-                    let (answer, expires_at) = (work(tx, shared)?, tx.now + REMEMBERED);
+                    let answer = work(tx, shared)?;
+                    let expires_at = tx.now + REMEMBERED;
                     tx.put(&[RequestRow { key, digest, answer: json!(answer).to_string(), expires_at }])?;
                     Ok(answer)
                 }

@@ -73,14 +73,16 @@ impl Engine {
 
     /// The engine as the holder of that key, unless the key is unknown or revoked.
     pub async fn with_key(&self, key: &str) -> Result<Option<Self>> {
-        let (id, digest) = (id_in(key).unwrap_or_default().to_owned(), digest([key]));
+        let id = id_in(key).unwrap_or_default().to_owned();
+        let digest = digest([key]);
         let row = self.shared.store.read(move |tx| tx.key(&id)).await?;
         Ok(row.filter(|row| row.digest == digest).and_then(holder).map(|caller| Self { caller, ..self.clone() }))
     }
 
     /// Gives the token of a new session for this caller.
     pub async fn begin_session(&self) -> Result<String> {
-        let (token, key) = (secret()?, self.caller.key.clone());
+        let token = secret()?;
+        let key = self.caller.key.clone();
         let begin = self.write(Right::Read, move |tx, _| {
             tx.end_session("")?;
             tx.insert(&[SessionRow { digest: digest([&token]), key, expires_at: tx.now + Self::SESSION }])?;

@@ -123,7 +123,8 @@ impl Engine {
         work: W,
     ) -> Result<impl FnOnce(&mut Tx<'_>) -> Result<T> + use<T, W>> {
         self.caller.require(right)?;
-        let (shared, tenant) = (self.shared.clone(), self.caller.tenant.clone());
+        let shared = self.shared.clone();
+        let tenant = self.caller.tenant.clone();
         Ok(move |tx: &mut Tx<'_>| {
             tx.tenant = tenant;
             work(tx, &shared)

@@ -14,14 +14,16 @@ const MOST_TOLD: usize = 20;
 
 pub fn problems(tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<String>> {
     let registry = &shared.registry;
-    let (kinds, now) = (registry.start_types(), tx.now);
+    let kinds = registry.start_types();
+    let now = tx.now;
     let zone = registry.zones.require(&tx.settings()?.timezone)?;
     let troubled = |FaultRow { workflow, kind, fault, .. }| match fault {
         Some(fault) if kinds.contains(&kind) => format!("workflow `{workflow}`: {fault}"),
         _ => format!("workflow `{workflow}`: {}", registry.absence(&kind)),
     };
     let behind = |TriggerRow { workflow, floor, .. }: TriggerRow| {
-        let (floor, now) = (floor.on(&zone), now.on(&zone));
+        let floor = floor.on(&zone);
+        let now = now.on(&zone);
         format!(
             "workflow `{workflow}` was saved or enabled at {floor}, but the clock says {now}, so it starts nothing yet; \
              if the clock is right, run `downbeat disable {workflow}` and `downbeat enable {workflow}`"

@@ -23,7 +23,8 @@ impl Engine {
 
     /// Starts each slot when it is due, until the shutdown.
     pub async fn keep_draining(&self, shutdown: Shutdown) {
-        let (mut changes, mut outage) = (self.changes(), Outage::new("draining"));
+        let mut changes = self.changes();
+        let mut outage = Outage::new("draining");
         while !shutdown.is_closed() {
             changes.mark_unchanged();
             let batch = self.drain.batch(self.opened_at).await;
@@ -43,7 +44,8 @@ impl Engine {
     /// Prunes all that is older than the site keeps.
     pub async fn prune(&self, shutdown: &Shutdown) -> Result<()> {
         self.caller.require(Right::Drain)?;
-        let (mut pruning, mut began) = (Pruning::default(), Instant::now());
+        let mut pruning = Pruning::default();
+        let mut began = Instant::now();
         while !shutdown.is_closed() && pruning.batch(&self.shared.store).await? {
             // It leaves the store to others for as long as it had it.
             tokio::time::sleep(began.elapsed()).await;

@@ -58,7 +58,8 @@ impl Engine {
     pub async fn preview(&self, source: Source, request: NextRequest) -> Result<Vec<ComingSlot>> {
         let count = request.count;
         let (zone, after) = self.read(Right::Read, move |tx, shared| request.resolve(tx, &shared.registry)).await?;
-        let (checked, registry) = (self.check_one(source, Some(zone.clone())).await?, self.shared.registry.clone());
+        let checked = self.check_one(source, Some(zone.clone())).await?;
+        let registry = self.shared.registry.clone();
         blocking(move || coming(&schedules(&registry, &checked.workflow, &zone, after)?, after, count)).await
     }
 
@@ -69,7 +70,8 @@ impl Engine {
             if let Some(report) = catalog::refuse_past(tx, &shared.registry, &file)? {
                 return Err(Error::Files(vec![report]));
             }
-            let (zone, stored) = (tx.settings()?.timezone, tx.triggers_of([&file.workflow.id])?);
+            let zone = tx.settings()?.timezone;
+            let stored = tx.triggers_of([&file.workflow.id])?;
             let is_kept = |old: &&TriggerRow| {
                 let mut new = file.workflow.triggers.iter();
                 new.any(|new| difference(&shared.registry, &old.start.0, &new.start, &zone) != Difference::Timing)
@@ -151,7 +153,8 @@ pub(super) fn coming_until(
         |schedule: &Schedule, after| Ok(schedule.next(after).map_err(Error::Conflict)?.filter(|slot| slot.at <= until));
     let mut heads = schedules.iter().map(|(_, schedule)| next(schedule, after)).collect::<Result<Vec<_>>>()?;
     const HOUR: Millis = Millis::seconds(3600);
-    let (mut slots, mut previous) = (Vec::new(), vec![after; schedules.len()]);
+    let mut slots = Vec::new();
+    let mut previous = vec![after; schedules.len()];
     while slots.len() < count {
         let earliest = heads.iter().enumerate().filter_map(|(at, slot)| Some((at, (*slot)?))).min_by_key(|it| it.1.at);
         let Some((at, slot)) = earliest else { break };

@@ -22,14 +22,17 @@ impl Engine {
     /// From `back` before now to as long after it.
     pub async fn timeline(&self, query: WorkflowQuery, now: Time, back: Millis) -> Result<Timeline> {
         let timeline = self.read(Right::Read, move |tx, shared| {
-            let (from, to) = (now - back, now + back);
+            let from = now - back;
+            let to = now + back;
             let Page { items, next } = workflows::list(tx, shared, &query)?;
             let lanes = items.into_iter().map(|workflow| lane(tx, shared, workflow, [from, now, to]));
-            let (items, mut load) = (lanes.collect::<Result<_>>()?, Vec::new());
+            let items = lanes.collect::<Result<_>>()?;
+            let mut load = Vec::new();
             let edge = |part: i64| from + Millis((to - from).0 * part / LOAD_PARTS);
             let schedules = coming_schedules(tx, shared, to)?;
             for part in 0..if tx.tenant.is_none() { LOAD_PARTS } else { 0 } {
-                let (from, to) = (edge(part), edge(part + 1));
+                let from = edge(part);
+                let to = edge(part + 1);
                 let coming = match &schedules {
                     Some(schedules) => count_coming(schedules, from.max(now), to),
                     None => tx.count_due(from, to)?,

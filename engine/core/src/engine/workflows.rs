@@ -190,8 +190,10 @@ impl Engine {
             let number = number.map_or_else(|| latest_seen(tx, &row), Ok)?;
             let version = tx.version(&id, number)?;
             // A workflow can change hands.
-            let is_seen = tx.sees(version.definition.0.tenant.as_deref());
-            is_seen.then_some(version).ok_or_else(|| Error::Missing(format!("workflow `{id}` has no such version")))
+            if !tx.sees(version.definition.0.tenant.as_deref()) {
+                return Err(Error::Missing(format!("workflow `{id}` has no such version")));
+            }
+            Ok(version)
         });
         version.await
     }

@@ -75,7 +75,7 @@ impl Start {
     }
 
     pub fn event(&self) -> Option<&str> {
-        self.settings.get("event").filter(|_| self.kind == EVENT_START)?.as_str()
+        if self.kind == EVENT_START { self.settings.get("event")?.as_str() } else { None }
     }
 
     pub fn zone<'a>(&'a self, site: &'a str) -> &'a str {

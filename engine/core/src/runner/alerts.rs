@@ -113,7 +113,8 @@ pub fn post_alerts(tx: &mut Tx<'_>, troubles: Vec<Trouble>) -> Result<()> {
 
 /// For the instances that are still unfinished when their `late_after` is up. Gives whether there were any.
 pub fn post_late_alerts(tx: &mut Tx<'_>) -> Result<bool> {
-    let (late, now) = (tx.take_late()?, tx.now);
+    let late = tx.take_late()?;
+    let now = tx.now;
     set_all_aside(tx, &late.unreadable)?;
     let trouble = |row: &InstanceRow| {
         let length = now - row.slot_or_start().at;

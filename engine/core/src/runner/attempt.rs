@@ -34,7 +34,8 @@ impl StepAttempt {
     }
 
     pub async fn perform(self) -> AttemptEnding {
-        let (shared, action) = (&self.reader.shared, &self.node().action);
+        let shared = &self.reader.shared;
+        let action = &self.node().action;
         let step = shared.registry.step(action.kind()).map(Arc::as_ref);
         if self.job.lease.recovering {
             return self.recover(step).await;
@@ -59,7 +60,8 @@ impl StepAttempt {
 
     /// Ends what is left of an attempt that another worker began.
     async fn recover(&self, step: Option<&dyn StepType>) -> AttemptEnding {
-        let (lease, node) = (&self.job.lease, &self.node().id);
+        let lease = &self.job.lease;
+        let node = &self.node().id;
         let why = "its engine died or stalled";
         tracing::warn!(workflow = lease.workflow, instance = lease.instance, "step `{node}` was interrupted: {why}");
         let trace = lease.trace.as_ref().map(|trace| &trace.0);
@@ -94,7 +96,9 @@ impl StepAttempt {
     }
 
     async fn call(&self, step: &dyn StepType, config: &Value) -> crate::Result<StepCall> {
-        let (reader, node, lease) = (&self.reader, self.node(), &self.job.lease);
+        let reader = &self.reader;
+        let node = self.node();
+        let lease = &self.job.lease;
         let mut read = reader.read_by(self.node);
         read.retain(|other| reader.has_value(*other));
         let mut scope = reader.scope().await?;

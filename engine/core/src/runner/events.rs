@@ -185,7 +185,10 @@ fn start_unless_storm(
 ) -> Result<Outcome> {
     let starts = reached(listeners, Some(&emission.tenant)).count() as u64;
     // What an instance starts itself is bounded by the number of workflows. What those start can grow without bound.
-    if let Some(root) = emission.lineage.root.filter(|_| emission.lineage.depth > 1 && starts > 0) {
+    if let Some(root) = emission.lineage.root
+        && emission.lineage.depth > 1
+        && starts > 0
+    {
         let mut chain = tx.chain(root)?;
         if chain.cut_off {
             return Ok(Outcome::CutOff { is_first: false });
@@ -213,6 +216,7 @@ fn start_unless_storm(
 }
 
 fn storm(emission: &Emission) -> String {
-    let (root, most) = (emission.lineage.root.unwrap_or(emission.instance), limits::EVENT_STORM);
+    let root = emission.lineage.root.unwrap_or(emission.instance);
+    let most = limits::EVENT_STORM;
     format!("the events of instance {root} would lead to more than {most} instances; do they loop?")
 }

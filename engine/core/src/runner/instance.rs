@@ -251,7 +251,8 @@ impl Instance {
             && status != Status::Cancelled
             && self.row.backfill == 0
         {
-            let (workflow, tenant) = (workflow.clone(), tenant.clone());
+            let workflow = workflow.clone();
+            let tenant = tenant.clone();
             changes.verdicts.push(Verdict { workflow, tenant, instance: *instance, has_failed, pause_after });
         }
         changes.vacancies.push(Vacancy { workflow: workflow.clone(), tenant: tenant.clone() });

@@ -21,7 +21,8 @@ impl LeasedAttempt {
     where
         W: FnOnce(&mut Tx<'_>, LeaseRow) -> Result<T>,
     {
-        let (key, worker) = (self.lease.key(), self.lease.worker.clone());
+        let key = self.lease.key();
+        let worker = self.lease.worker.clone();
         move |tx: &mut Tx<'_>| match tx.lease(key, &worker)? {
             Some(lease) => work(tx, lease),
             None => Err(Error::Conflict("this attempt has lost its lease".into())),
@@ -49,7 +50,9 @@ impl Attempt for LeasedAttempt {
 
     async fn state(&self, request: StateRequest) -> Result<Value, String> {
         let name = request.check()?.map(String::from);
-        let (is_change, node, store) = (name.is_some(), self.node, &self.reader.shared.store);
+        let is_change = name.is_some();
+        let node = self.node;
+        let store = &self.reader.shared.store;
         let work = self.under_lease(move |tx, lease| answer_state(tx, lease, node, name, &request));
         let answer = if is_change { store.write(work).await } else { store.read(work).await };
         answer.map_err(|error| error.to_string())

@@ -95,7 +95,8 @@ mod tests {
 
     /// Looks at each of the seconds, at a worker that was last seen at `seen_at(second)`. Gives when it lapsed.
     fn lapses_at(presence: Presence, seconds: impl IntoIterator<Item = u64>, seen_at: fn(u64) -> u64) -> Option<u64> {
-        let (mut monitor, start) = (LeaseMonitor::default(), Instant::now());
+        let mut monitor = LeaseMonitor::default();
+        let start = Instant::now();
         seconds.into_iter().find(|second| {
             let worker = WorkerRow {
                 id: "other".into(),
@@ -109,7 +110,8 @@ mod tests {
                 version: String::new(),
                 seen_at: Time(seen_at(*second) as i64 * 1000),
             };
-            let (now, steady) = (Time(*second as i64 * 1000), start + Duration::from_secs(*second));
+            let now = Time(*second as i64 * 1000);
+            let steady = start + Duration::from_secs(*second);
             !monitor.lapsed([&worker].into_iter(), |_| presence, now, steady).is_empty()
         })
     }

@@ -19,7 +19,10 @@ impl Placement {
             return Ok(Queue::Label(label.into()));
         }
         // An alert needs the service's secrets, whoever's failure it tells of.
-        let Some(reserved_by) = instance.reserved_by.as_ref().filter(|_| !instance.from_alert) else {
+        if instance.from_alert {
+            return Ok(Queue::Anyone);
+        }
+        let Some(reserved_by) = &instance.reserved_by else {
             return Ok(Queue::Anyone);
         };
         if self.workers.is_none() {

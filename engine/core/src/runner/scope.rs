@@ -29,7 +29,8 @@ pub struct ScopeReader {
 impl ScopeReader {
     /// With no steps' values.
     pub async fn scope(&self) -> Result<Scope> {
-        let (row, workflow) = (&self.instance.row, self.instance.workflow());
+        let row = &self.instance.row;
+        let workflow = self.instance.workflow();
         let previous = if workflow.names_previous {
             let instance = self.instance.clone();
             self.read(move |tx| previous(tx, &instance.row)).await?

@@ -154,7 +154,8 @@ impl Transaction<'_, '_> {
     /// Removes dead and stalled workers, and takes the leases that have no worker. Their holders can record nothing
     /// for those tasks from then on.
     fn take_over(&mut self) -> Result<()> {
-        let (presence, now) = (self.shared.store.presence(), self.tx.now);
+        let presence = self.shared.store.presence();
+        let now = self.tx.now;
         let lapsed = self.turn.memory.monitor.lapsed(self.others.iter(), &presence, now, Instant::now());
         for worker in &lapsed {
             if worker.is_server() && presence(&worker.id) != Presence::Gone {
@@ -316,7 +317,8 @@ impl Transaction<'_, '_> {
         let others_hold_leases = self.leases.iter().any(|lease| lease.worker != self.turn.worker.id);
         let must_patrol = others_hold_leases || self.others.iter().any(|other| !other.is_server());
         let wait = self.next.map(|next| next - self.tx.now);
-        let (memory, stored) = (self.turn.memory, self.changes.stored);
+        let memory = self.turn.memory;
+        let stored = self.changes.stored;
         Outcome { memory, jobs, wanted, stored, wait, must_patrol, is_paused, is_registered }
     }
 }

@@ -275,9 +275,14 @@ impl<'a> Worker<'a> {
     /// Gives what is next, if the watch decides that.
     async fn refresh_watch(&mut self, is_idle: bool) -> Result<Option<Next>> {
         // A drain meets all instances anyway, so it asks only when it would otherwise end.
-        let Some(before) = self.watch.as_ref().filter(|_| is_idle || !self.sees_to_all) else { return Ok(None) };
-        let (front, mut watch) = (before.front(), before.clone());
-        let (shared, row) = (self.shared.clone(), self.identity.row.clone());
+        if self.sees_to_all && !is_idle {
+            return Ok(None);
+        }
+        let Some(before) = &self.watch else { return Ok(None) };
+        let front = before.front();
+        let mut watch = before.clone();
+        let shared = self.shared.clone();
+        let row = self.identity.row.clone();
         let relies_on_servers = is_idle && self.identity.is_beside_servers;
         let refresh =
             self.shared.store.read(move |tx| watch.refresh(tx, &shared, &row, relies_on_servers).map(|()| watch));
@@ -292,7 +297,8 @@ impl<'a> Worker<'a> {
     }
 
     fn spawn(&mut self, job: Job) {
-        let (key, stop) = (job.lease.key(), self.shutdown.halting.child_token());
+        let key = job.lease.key();
+        let stop = self.shutdown.halting.child_token();
         let reader = ScopeReader { shared: self.shared.clone(), instance: job.instance.clone(), stop: stop.clone() };
         let (handle, output) = match key.task {
             Task::Step(node) => {

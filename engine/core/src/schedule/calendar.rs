@@ -15,7 +15,7 @@ const DAY: i64 = Millis::DAY.0;
 /// No offset is this large.
 const REACH: i64 = DAY + 3_600_000;
 /// Under `skip`, a schedule counts as ended after this many stretches of days off in a row have taken its only slots.
-const PATIENCE: usize = 3000;
+const MOST_STRETCHES: usize = 3000;
 
 type Answer<T> = Result<Option<T>, String>;
 
@@ -54,8 +54,10 @@ impl Calendar<'_> {
     /// One, or two on a day whose clocks change.
     fn runs(&self, day: Day) -> impl DoubleEndedIterator<Item = Run> + use<> {
         let wall = i64::from(day) * DAY;
-        let (low, high) = (wall - REACH, wall + DAY + REACH);
-        let (before, after) = (self.offset(low), self.offset(high));
+        let low = wall - REACH;
+        let high = wall + DAY + REACH;
+        let before = self.offset(low);
+        let after = self.offset(high);
         let change = (before != after).then(|| self.clock.clock_changes(utc(low), utc(high)).next()).flatten();
         let change = change.map_or(high, |change| change.timestamp_millis());
         let runs = [(before, low, change - 1), (after, change, high)].map(|(offset, from, to)| {
@@ -89,7 +91,8 @@ impl Calendar<'_> {
     }
 
     fn arrivals(&self, day: Day, search: impl FnOnce(&Arrivals<'_>) -> Option<DateTime<Utc>>) -> Answer<i64> {
-        let (runs, fault) = (self.moving_to(day).collect::<Vec<_>>(), RefCell::default());
+        let runs = self.moving_to(day).collect::<Vec<_>>();
+        let fault = RefCell::default();
         let arrivals = Arrivals { calendar: self, midnight: i64::from(day) * DAY, runs, fault };
         let found = if arrivals.runs.is_empty() { None } else { search(&arrivals) };
         arrivals.fault.into_inner().map_or(Ok(found.map(|at| at.timestamp_millis())), Err)
@@ -114,7 +117,8 @@ impl Calendar<'_> {
 
     /// Where a slot of the inner schedule starts, if it does.
     pub fn moved(&self, slot: Slot) -> Option<Slot> {
-        let (day, wall) = (self.day(slot.at), slot.at.0 + self.offset(slot.at.0));
+        let day = self.day(slot.at);
+        let wall = slot.at.0 + self.offset(slot.at.0);
         match self.days.target(day) {
             target if target == day => self.days.has(day).then_some(slot),
             target => self.reading(wall + i64::from(target - day) * DAY).map(|at| at.on(self.clock)),
@@ -130,7 +134,8 @@ impl Calendar<'_> {
         let mut instants = vec![slot.at.0];
         // A time that arrived in a gap was read at the offset before it.
         for wall in [slot.at.0, slot.at.0 - REACH].map(|at| slot.at.0 + self.offset(at)) {
-            let (day, time) = (wall.div_euclid(DAY) as Day, wall.rem_euclid(DAY));
+            let day = wall.div_euclid(DAY) as Day;
+            let time = wall.rem_euclid(DAY);
             instants.extend(
                 self.days.has(day).then(|| self.moving_to(day)).into_iter().flatten().map(|it| it.midnight + time),
             );
@@ -150,10 +155,13 @@ impl Calendar<'_> {
 /// A clock change can push a slot over midnight, so each search also looks at the days beside its answer.
 impl Slots for Calendar<'_> {
     fn last(&self, after: Time, until: Time) -> Answer<Slot> {
-        let (after, until) = (within_time(after), within_time(until));
-        let (mut day, mut best) = (self.day(until) + 1, None);
-        for _ in 0..PATIENCE {
-            let (working, earliest) = (self.days.on_or_before(day), self.day(best.map_or(after, Time)) - 1);
+        let after = within_time(after);
+        let until = within_time(until);
+        let mut day = self.day(until) + 1;
+        let mut best = None;
+        for _ in 0..MOST_STRETCHES {
+            let working = self.days.on_or_before(day);
+            let earliest = self.day(best.map_or(after, Time)) - 1;
             let end = self.end_of(self.days.sources(working).1);
             let Some(slot) = (working >= earliest).then(|| self.last_in(0, end)).transpose()?.flatten() else { break };
             let target = self.days.target(self.day(Time(slot))).min(working);
@@ -167,8 +175,9 @@ impl Slots for Calendar<'_> {
 
     fn next(&self, after: Time) -> Answer<Slot> {
         let after = within_time(after);
-        let (mut day, mut best) = (self.day(after) - 1, None);
-        for _ in 0..PATIENCE {
+        let mut day = self.day(after) - 1;
+        let mut best = None;
+        for _ in 0..MOST_STRETCHES {
             let working = self.days.on_or_after(day);
             if best.is_some_and(|best| working > self.day(Time(best))) {
                 break;

@@ -27,15 +27,20 @@ impl Schedule {
         let yesterday = day_of(self.on_its_clock(cursor).local().date_naive()) - 1;
         let calendars = [&self.working_days, &old.working_days].into_iter().flatten();
         let earliest = calendars.map(|days| days.on_or_before(yesterday)).min().unwrap_or(yesterday);
-        let (after, mut until) = (Time(i64::from(earliest - 1).max(0) * Millis::DAY.0), cursor);
+        let after = Time(i64::from(earliest - 1).max(0) * Millis::DAY.0);
+        let mut until = cursor;
         let mut overtaken = Vec::new();
         for _ in 0..MOST_OVERTAKEN {
             let Some(slot) = self.last(after, until)? else { break };
             let mut targets = Vec::new();
             for source in self.sources(slot)? {
-                targets.extend(old.bounded.has(source.at)?.then(|| old.moved(source)).flatten());
+                if old.bounded.has(source.at)? {
+                    targets.extend(old.moved(source));
+                }
             }
-            overtaken.extend((targets.iter().map(|target| target.at).min() > Some(cursor)).then_some(slot));
+            if targets.iter().map(|target| target.at).min() > Some(cursor) {
+                overtaken.push(slot);
+            }
             until = slot.at - Millis(1);
         }
         Ok(overtaken)
@@ -48,7 +53,8 @@ impl Schedule {
             return Ok(None);
         }
         for change in self.clock.clock_changes(now.utc(), (now + Millis(366 * Millis::DAY.0)).utc()) {
-            let (before, change) = (Time(change.timestamp_millis() - 1), Time(change.timestamp_millis()));
+            let before = Time(change.timestamp_millis() - 1);
+            let change = Time(change.timestamp_millis());
             let gap = Millis::seconds((change.on(&self.clock).offset - before.on(&self.clock).offset).into());
             let shifted = self.bounded.next(before)?.filter(|slot| slot.at < change + gap);
             let Some(moved) = shifted.and_then(|slot| self.moved(slot).filter(|moved| moved.at != slot.at)) else {

@@ -20,6 +20,7 @@ pub use difference::{Difference, difference};
 pub use due::DueSlot;
 
 use crate::base::time::{AT_ONCE, Millis, Slot, Time};
+use crate::base::writer::assert_outside_write;
 use crate::extend::{Plugin, Registry};
 use crate::model::{Cursor, Slots, Start, WorkingDays};
 use bounds::Bounded;
@@ -45,6 +46,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn of<'a>(registry: &Registry, timing: impl Into<Timing<'a>>) -> Result<Self, String> {
+        assert_outside_write();
         let Timing { start, zone, anchor } = timing.into();
         let kind = &start.kind;
         let plugin = registry.plugin(kind).ok_or_else(|| registry.absence(kind))?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use downbeat_plugin_api::host::{self, ParseError};
 
 use crate::base::time::{Slot, Time};
+use crate::base::writer::assert_outside_write;
 use crate::extend::Plugin;
 use crate::model::{Data, Slots, Start};
 
@@ -22,10 +23,12 @@ impl Plugged {
 
 impl Slots for Plugged {
     fn last(&self, after: Time, until: Time) -> Result<Option<Slot>, String> {
+        assert_outside_write();
         self.answer(self.inner.last_slot(after.0, until.0))
     }
 
     fn next(&self, after: Time) -> Result<Option<Slot>, String> {
+        assert_outside_write();
         self.answer(self.inner.next_slot(after.0))
     }
 }

@@ -153,8 +153,8 @@ impl Report {
 
 /// A message quotes the user's text, which can be as long as the file.
 fn shortened(message: &str) -> String {
-    let (head, tail) =
-        (message.floor_char_boundary(400), message.floor_char_boundary(message.len().saturating_sub(200)));
+    let head = message.floor_char_boundary(400);
+    let tail = message.floor_char_boundary(message.len().saturating_sub(200));
     if head < tail {
         one_line(&format!("{}…{}", &message[..head], &message[tail..])).into()
     } else {

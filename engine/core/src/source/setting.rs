@@ -140,7 +140,10 @@ impl<'a> Setting<'a> {
         }
         for entry in unknown {
             let meant = nearest(entry.name, known.iter().copied());
-            let help = help(entry.name).filter(|_| meant.is_none()).unwrap_or_else(|| suggest(entry.name, known));
+            let help = match (meant, help(entry.name)) {
+                (None, Some(help)) => help,
+                _ => suggest(entry.name, known),
+            };
             findings.error(entry.key, format!("unknown key `{}`", entry.name)).help(help);
             mistyped.extend(meant.map(String::from));
         }

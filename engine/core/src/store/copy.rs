@@ -37,7 +37,8 @@ impl Store {
             }
             let count = |table: &Table| tx.value(&format!("SELECT COUNT(*) FROM {}", table.name), &[]);
             let counts: Vec<u64> = TABLES.iter().map(count).filter_map(Result::transpose).collect::<Result<_>>()?;
-            let (mut done, all) = (0, counts.iter().sum());
+            let mut done = 0;
+            let all = counts.iter().sum();
             for table in &TABLES {
                 copy_table(tx, &mut *target, table, |rows| {
                     done += rows;
@@ -57,7 +58,8 @@ impl Store {
 
 fn copy_table(tx: &mut Tx<'_>, target: &mut dyn Connection, table: &Table, mut copied: impl FnMut(u64)) -> Result<()> {
     let names = table.names();
-    let (columns, key) = (names.join(", "), names[..table.key].join(", "));
+    let columns = names.join(", ");
+    let key = names[..table.key].join(", ");
     let places = (1..=table.key).map(|place| format!("?{place}")).collect::<Vec<_>>().join(", ");
     let mut after = Vec::new();
     loop {

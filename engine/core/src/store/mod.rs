@@ -31,6 +31,7 @@ pub use tx::{BATCH, BATCH_BYTES, Readable, Tx, UnreadableRow, sees};
 
 use crate::base::busy::Busy;
 use crate::base::time::{Clock, Time};
+use crate::base::writer::Writing;
 use crate::{Error, Result};
 
 pub struct Store {
@@ -73,7 +74,8 @@ impl Store {
     async fn locate(location: Option<&Path>, clock: Clock, first_zone: String) -> Result<Self> {
         let location = location.map(Path::to_owned);
         let database = blocking(move || database_at(location.as_deref())).await?;
-        let (real, blank) = (Lanes::new(database.clone()), Lanes::new(Arc::new(Sqlite::memory())));
+        let real = Lanes::new(database.clone());
+        let blank = Lanes::new(Arc::new(Sqlite::memory()));
         let exists = blocking(move || database.exists()).await?;
         let changes = Arc::new(watch::Sender::new(()));
         Ok(Self { real, blank, exists: exists.into(), first_zone, clock, changes, watching: Once::new() })
@@ -89,7 +91,8 @@ impl Store {
     }
 
     async fn prepare(&self, lanes: &Lanes) -> Result<()> {
-        let (zone, is_rehearsal) = (self.first_zone.clone(), self.clock.is_held());
+        let zone = self.first_zone.clone();
+        let is_rehearsal = self.clock.is_held();
         if !self.transact(lanes, Access::Read, |tx| tx.connection.is_migrated()).await? {
             let name = lanes.database.name();
             let migrate = move |tx: &mut Tx<'_>| {
@@ -182,7 +185,9 @@ impl Store {
             _ => lanes.writer.clone(),
         };
         let permit = lane.turns.clone().acquire_owned().await.expect("a lane is never closed");
-        let (database, clock, changes) = (lanes.database.clone(), self.clock.clone(), self.changes.clone());
+        let database = lanes.database.clone();
+        let clock = self.clock.clone();
+        let changes = self.changes.clone();
         blocking(move || {
             let _permit = permit;
             let idle = lane.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
@@ -192,9 +197,13 @@ impl Store {
                 _ => clock.now(),
             };
             let mut tx = Tx { connection: &mut *connection, has_written: false, site: None, now, tenant: None };
-            let busy = (access == Access::Write).then(|| Busy::with("a transaction"));
-            let result = work(&mut tx);
-            drop(busy);
+            let result = if access == Access::Write {
+                let _busy = Busy::with("a transaction");
+                let _writing = Writing::begin();
+                work(&mut tx)
+            } else {
+                work(&mut tx)
+            };
             let has_written = tx.has_written;
             let result = result.and_then(|value| connection.commit(has_written).map(|()| value));
             if result.is_ok() || connection.rollback().is_ok() {

@@ -51,20 +51,19 @@ async fn batches_keep_any_text_in_the_order_of_its_bytes([one, other]: [Store; 2
 async fn a_slot_is_spent_once_and_a_failed_write_leaves_nothing([one, other]: [Store; 2]) {
     let write = |outcome, name: &'static str| {
         move |tx: &mut Tx<'_>| {
-            let (workflow, trigger, first, first_offset, detail, instance) = Default::default();
             let (slot, cause) = (Time(1), Cause::Due);
             let row = LedgerRow {
                 id: 0,
-                workflow,
-                trigger,
+                workflow: String::new(),
+                trigger: String::new(),
                 slot,
                 slot_offset: 0,
-                first,
-                first_offset,
+                first: None,
+                first_offset: None,
                 outcome,
                 cause,
-                detail,
-                instance,
+                detail: None,
+                instance: None,
                 anchor: slot,
                 written_at: slot,
             };

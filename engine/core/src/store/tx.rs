@@ -54,7 +54,8 @@ impl Tx<'_> {
     }
 
     pub(super) fn query_up_to<R: Row>(&mut self, most_bytes: usize, sql: &str, parameters: &[Cell]) -> Result<Vec<R>> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         self.connection.query(sql, parameters, &mut |cells| {
             bytes += cells.iter().map(|cell| if let Cell::Text(text) = cell { text.len() } else { 8 }).sum::<usize>();
             rows.push(R::from_cells(cells));

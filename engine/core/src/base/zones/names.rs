@@ -71,7 +71,8 @@ impl Name {
 /// Two letters are swapped, one is doubled or lost, or the last is wrong. A wrong letter further in would make another
 /// place: `Ajman`, `Amman`.
 fn is_slip(typed: &str, place: &str) -> bool {
-    let (typed, place) = (typed.as_bytes(), place.as_bytes());
+    let typed = typed.as_bytes();
+    let place = place.as_bytes();
     let at = typed.iter().zip(place).take_while(|(one, other)| one == other).count();
     // `Asmara` is no slip for `Samara`, nor `Omsk` for `Tomsk`.
     if at == 0 {

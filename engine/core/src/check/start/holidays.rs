@@ -196,7 +196,8 @@ fn check_outline(text: &str) -> Result<(), String> {
     if text.trim().is_empty() {
         return Err("is empty".into());
     }
-    let (mut open, lines) = (Vec::new(), text.lines().collect::<Vec<_>>());
+    let mut open = Vec::new();
+    let lines = text.lines().collect::<Vec<_>>();
     let is_folded = |number: usize| lines.get(number).is_some_and(|next| next.starts_with([' ', '\t']));
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let line = line.trim_end().to_uppercase();
@@ -287,7 +288,8 @@ mod tests {
 
     #[test]
     fn only_the_highest_sequence_of_a_uid_counts() {
-        let (old, new) = ("UID:a\nSEQUENCE:9\nDTSTART:20270310", "UID:a\nSEQUENCE:10\nDTSTART:20270312");
+        let old = "UID:a\nSEQUENCE:9\nDTSTART:20270310";
+        let new = "UID:a\nSEQUENCE:10\nDTSTART:20270312";
         assert_eq!(days(&[old, new]).unwrap(), ["2027-03-12"]);
         assert_eq!(days(&[new, "UID:a\nDTSTART:20270310"]).unwrap(), ["2027-03-12"]);
         assert!(days(&[old, "UID:a\nSEQUENCE:10\nSTATUS:CANCELLED"]).unwrap().is_empty());

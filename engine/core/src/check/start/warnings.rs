@@ -77,7 +77,8 @@ pub fn overridden_zone(
         let Some(slot) = schedule.next(after)? else { break };
         let in_zone = slot.at.on(zone);
         if in_zone != slot {
-            let (zone, time) = (zone.name(), in_zone.local().format("%Y-%m-%d %H:%M"));
+            let zone = zone.name();
+            let time = in_zone.local().format("%Y-%m-%d %H:%M");
             let message = format!("the offset in `{name}` overrides `timezone`: the slot {slot} is {time} in {zone}");
             findings
                 .warning(fields.span_of(name), message)

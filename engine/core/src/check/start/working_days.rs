@@ -61,7 +61,9 @@ pub fn read(setting: Setting<'_>, zone: &Zone, context: &Context<'_>, findings: 
     let mut days = WorkingDays::new(weekdays?, off, otherwise);
     days.holidays = last.map(|last| HolidayFiles { written, last });
     days.holiday_list = (!listed.is_empty()).then(|| HolidayList::new(listed));
-    if let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS).filter(|_| otherwise != Otherwise::Skip) {
+    if otherwise != Otherwise::Skip
+        && let Some(first) = days.stretch_longer_than(limits::MOVE_DAYS)
+    {
         let message = format!("from {} there are more than {} days off in a row", date_of(first), limits::MOVE_DAYS);
         findings.error(setting.key, message).help("a slot cannot be moved that far; to end a schedule, use `until`");
         return None;
@@ -74,7 +76,8 @@ fn weekdays(setting: Setting<'_>, findings: &mut Findings) -> Option<u8> {
     let number = |name: &str| Some(name.trim().parse::<Weekday>().ok()?.num_days_from_monday());
     let span = |text: &str| {
         let (first, last) = text.split_once('-').or_else(|| text.split_once("..")).unwrap_or((text, text));
-        let (first, last) = (number(first)?, number(last)?);
+        let first = number(first)?;
+        let last = number(last)?;
         Some((0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)))
     };
     let mut days = 0;
@@ -108,7 +111,8 @@ fn holidays(
     context: &Context<'_>,
     findings: &mut Findings,
 ) -> Option<Arc<Holidays>> {
-    let (name, span) = (setting.text(findings)?.trim(), setting.span());
+    let name = setting.text(findings)?.trim();
+    let span = setting.span();
     let read = Attachment::read(&context.source.folder().join(name)).map_err(|error| {
         let help = "name an `.ics` file; a relative path starts at the workflow file's folder";
         findings.error(span, format!("`{name}` cannot be read: {error}")).help(help);

@@ -75,11 +75,13 @@ impl Editor<'_> {
         let is_flow = self.is_flow(after, &entries.first()?.0);
         if let Some((key, value)) = wanted.iter().find(|(key, _)| entries.iter().all(|(old, _)| old.value != **key)) {
             let last = entries.last()?;
-            let (end, key) = (self.end_of(last)?, self.scalar(key));
+            let end = self.end_of(last)?;
+            let key = self.scalar(key);
             return Some(if is_flow {
                 (end..end, format!(", {key}: {}", self.flow(value)))
             } else {
-                let (end, indent) = (self.line_end(end), self.indent_at(last.0.span.start));
+                let end = self.line_end(end);
+                let indent = self.indent_at(last.0.span.start);
                 (end..end, format!("\n{indent}{key}:{}", self.block(value, &indent)))
             });
         }
@@ -111,7 +113,8 @@ impl Editor<'_> {
         let colon = self.marks(key.span.end).next()?.0 + 1;
         let (first_mark, opening) = self.marks(colon).next()?;
         // Each item's place, and where the one before it ends.
-        let (mut places, mut end) = (Vec::new(), colon);
+        let mut places = Vec::new();
+        let mut end = colon;
         for item in items {
             let from = self.marks(end).next()?.0 + 1;
             let place = self.marks(from).next()?.0..self.end_of_value(item, from)?;

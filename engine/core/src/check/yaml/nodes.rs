@@ -34,8 +34,10 @@ pub fn read(
         let fields = node.fields_or(&KEYS, misplaced, findings);
         let kind = fields.require("type", findings).and_then(|kind| kind.spanned(findings));
         all_are_known &= kind.as_ref().is_some_and(|kind| types.contains(&kind.value.as_str()));
-        let config =
-            fields.get("config").filter(|_| kind.is_some()).map(|config| config.tree.clone()).unwrap_or_default();
+        let config = match (&kind, fields.get("config")) {
+            (Some(_), Some(config)) => config.tree.clone(),
+            _ => Default::default(),
+        };
         let kind = kind.unwrap_or_else(|| Spanned::new("wait", node.key));
         let options = options(&fields, &kind.value, registry, findings);
         if !registry.is_start(&kind.value) {
@@ -61,8 +63,8 @@ pub fn read(
         draft.variables.extend(draft.nodes.iter().filter_map(slot_variable).map(|name| (name, "".into())));
     }
     let before = findings.errors();
-    draft.flows = match flows.filter(|_| !draft.triggers.is_empty()).map(|flows| written_flows(flows, draft, findings))
-    {
+    let flows = if draft.triggers.is_empty() { None } else { flows };
+    draft.flows = match flows.map(|flows| written_flows(flows, draft, findings)) {
         Some(flows) if findings.errors() == before => flows,
         _ => in_sequence(draft),
     };
@@ -82,7 +84,8 @@ fn options(fields: &Fields<'_>, kind: &str, registry: &Registry, findings: &mut 
         }
         applies.then_some(setting)
     };
-    let (timeout, retry) = (get("timeout", !is_idle || kind == "wait"), get("retry", !is_idle));
+    let timeout = get("timeout", !is_idle || kind == "wait");
+    let retry = get("retry", !is_idle);
     let runs_on = get("runs_on", !is_idle);
     NodeOptions {
         runs_on: runs_on.and_then(|label| server_label(label, findings)),

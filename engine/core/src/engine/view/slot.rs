@@ -44,7 +44,9 @@ pub struct SlotView {
 
 impl From<LedgerRow> for SlotView {
     fn from(row: LedgerRow) -> Self {
-        let (slot, from, reason) = (row.last_slot(), row.first_slot(), row.reason());
+        let slot = row.last_slot();
+        let from = row.first_slot();
+        let reason = row.reason();
         let LedgerRow { trigger, outcome, cause, instance, written_at: at, .. } = row;
         Self { trigger, slot, outcome, reason, cause, instance, from, to: from.map(|_| slot), backfilled: None, at }
     }

@@ -233,7 +233,8 @@ impl Output {
     pub fn since(&self, Flushed(flushed): Flushed) -> NewOutput {
         let mut new = NewOutput::default();
         for (channel, stream) in self.lock().iter_mut().zip([Stream::Stdout, Stream::Stderr]) {
-            let (kept, flushed) = (&mut channel.shown().kept, flushed[stream as usize]);
+            let kept = &mut channel.shown().kept;
+            let flushed = flushed[stream as usize];
             new.flushed.0[stream as usize] = kept.printed();
             if kept.printed() == flushed {
                 continue;
@@ -316,7 +317,9 @@ mod tests {
 
         #[test]
         fn flushed_chunks_add_up_to_what_is_kept(sizes in proptest::collection::vec(0..60usize, 0..6)) {
-            let (output, mut flushed, mut stored) = (Output::new(Arc::default()), Flushed::default(), Vec::<Chunk>::new());
+            let output = Output::new(Arc::default());
+            let mut flushed = Flushed::default();
+            let mut stored = Vec::<Chunk>::new();
             for size in sizes {
                 output.write(Stream::Stdout, format!("{size}é").repeat(size * size * 30).as_bytes());
                 let new = output.since(flushed);

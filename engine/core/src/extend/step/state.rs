@@ -65,7 +65,8 @@ impl StateRequest {
 
     /// What to change and what to answer, given the key's entry and how many keys there are.
     pub fn apply(&self, entry: Option<StateEntry>, keys: u64, now: Time) -> Result<(StateChange, Value), String> {
-        let (key, version) = (&self.key, entry.as_ref().map_or(0, |entry| entry.version));
+        let key = &self.key;
+        let version = entry.as_ref().map_or(0, |entry| entry.version);
         if let Some(expected) = self.if_version.filter(|expected| *expected != version.unsigned_abs()) {
             return Err(format!("state key `{key}` is at version {version}, not {expected}"));
         }

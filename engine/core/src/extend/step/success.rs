@@ -25,7 +25,7 @@ pub fn warn_of_failure_tests(
 ) {
     for clause in clauses(when).into_iter().filter(|clause| clause.contains("steps")) {
         let Ok(names) = template::names_in_expression(&clause) else { continue };
-        let Some(name) = names.first().filter(|_| names.len() == 1) else { continue };
+        let (Some(name), 1) = (names.first(), names.len()) else { continue };
         let ["steps", step, field] = name.split('.').collect::<Vec<_>>()[..] else { continue };
         let Some(success) = success_of(step).filter(|success| success.field == field) else { continue };
         let completed = success.codes.map(|code| json!({"steps": {step: {field: code}}}));
@@ -45,7 +45,8 @@ fn clauses(when: &str) -> Vec<String> {
 
 /// Drops the brackets at its ends that belong to a group of clauses.
 fn without_outer_brackets(mut clause: &str) -> &str {
-    let (opened, closed) = (clause.matches('(').count(), clause.matches(')').count());
+    let opened = clause.matches('(').count();
+    let closed = clause.matches(')').count();
     for _ in closed..opened {
         clause = clause.strip_prefix('(').unwrap_or(clause).trim_start();
     }

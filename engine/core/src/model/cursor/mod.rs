@@ -157,7 +157,7 @@ impl Cursor {
         let (until, cause) = match policy.on_missed {
             OnMissed::All => (in_grace - TICK, Cause::Late),
             on_missed => {
-                let up_since = policy.up_since.filter(|_| on_missed == OnMissed::Skip);
+                let up_since = if on_missed == OnMissed::Skip { policy.up_since } else { None };
                 match slots.last(self.at, now)? {
                     None => return Ok(Plan { missed: None, cursor: self, due: Vec::new() }),
                     Some(latest) if latest.at < in_grace => (latest.at, Cause::Late),

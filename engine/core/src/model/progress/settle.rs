@@ -170,7 +170,10 @@ impl Progress {
 
     /// The workflow's deadline, while it can still stop anything.
     fn pending_deadline(&self) -> Option<Time> {
-        self.deadline.map(Time).filter(|_| matches!(self.halt, None | Some(Halt::Failed(_))))
+        match self.halt {
+            None | Some(Halt::Failed(_)) => self.deadline.map(Time),
+            Some(_) => None,
+        }
     }
 
     /// When an instance that is settled as of `now` must next be settled.

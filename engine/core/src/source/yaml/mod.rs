@@ -30,7 +30,8 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Tree> {
     };
     match serde_saphyr::from_str_with_options::<Placed>(text, options) {
         Ok(root) => {
-            let (tree, before) = (tree(root, text), findings.errors());
+            let tree = tree(root, text);
+            let before = findings.errors();
             slips::find(&tree, text, findings);
             (findings.errors() == before).then_some(tree)
         }

@@ -16,7 +16,7 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Connection, Row, SimpleQueryMessage, Statement};
 
 /// A server that has not answered by then is taken for gone.
-const PATIENCE: Duration = Duration::from_secs(600);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 
 type Socket = Box<dyn FnMut(&mut Context<'_>) -> Poll<Option<Result<AsyncMessage, tokio_postgres::Error>>> + Send>;
 pub type Parameter<'a> = &'a (dyn ToSql + Sync);
@@ -122,14 +122,14 @@ impl Client {
     }
 
     /// The payload of the next one, if it comes in time.
-    pub fn notification(&mut self, patience: Duration) -> Result<Option<String>, Failure> {
+    pub fn notification(&mut self, timeout: Duration) -> Result<Option<String>, Failure> {
         let Driver { socket, notifications, runtime } = &mut self.driver;
         let next = poll_fn(|context| {
             let driven = drive(socket, notifications, context);
             notifications.pop_front().map_or_else(|| driven.map(Err), |payload| Poll::Ready(Ok(payload)))
         });
         let runtime = runtime.as_ref().expect("the driver is alive");
-        runtime.block_on(async { tokio::time::timeout(patience, next).await }).ok().transpose()
+        runtime.block_on(async { tokio::time::timeout(timeout, next).await }).ok().transpose()
     }
 }
 
@@ -148,7 +148,7 @@ impl Driver {
         });
         let runtime = runtime.as_ref().expect("the driver is alive");
         let answer = runtime
-            .block_on(async { tokio::time::timeout(PATIENCE, both).await })
+            .block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, both).await })
             .unwrap_or_else(|late| Err(late.into()));
         if answer.as_ref().is_err_and(Failure::ends_connection) {
             *socket = None;

@@ -215,7 +215,8 @@ impl Connection for PostgresConnection {
     fn change(&mut self, change: Change, table: &Table, rows: &mut dyn Iterator<Item = Vec<Cell>>) -> Result<()> {
         self.run(|client| {
             let sql = dialect::change(change, table);
-            let (statement, mut rows) = (client.statement(&sql, || sql.clone())?, rows.peekable());
+            let statement = client.statement(&sql, || sql.clone())?;
+            let mut rows = rows.peekable();
             while rows.peek().is_some() {
                 let mut columns = vec![Vec::new(); statement.params().len()];
                 for row in rows.by_ref().take(BATCH) {

@@ -16,7 +16,8 @@ pub fn query(sql: &str) -> String {
 
 /// One statement for a whole batch, which takes each column as an array.
 pub fn change(change: Change, table: &Table) -> String {
-    let (name, names) = (table.name, table.names());
+    let name = table.name;
+    let names = table.names();
     let given = if change == Change::Delete { table.key } else { names.len() };
     let array = |(at, (_, kind)): (usize, &(_, Kind))| {
         format!("${}::{}[]", at + 1, if *kind == Kind::Int { "bigint" } else { "text" })

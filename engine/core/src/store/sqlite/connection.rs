@@ -89,7 +89,8 @@ impl SqliteConnection {
 
         let is_held_up = Arc::new(AtomicBool::new(false));
         let on_busy = {
-            let (database, is_held_up) = (database.clone(), is_held_up.clone());
+            let database = database.clone();
+            let is_held_up = is_held_up.clone();
             let mut began = Instant::now();
             move |tries| {
                 if tries == 0 {
@@ -285,10 +286,12 @@ fn dialect(sql: &str) -> String {
 }
 
 fn statement(change: Change, table: &Table) -> String {
-    let (name, names) = (table.name, table.names());
+    let name = table.name;
+    let names = table.names();
     let places: Vec<_> = (1..=names.len()).map(|place| format!("?{place}")).collect();
     let pairs: Vec<_> = names.iter().zip(&places).map(|(name, place)| format!("{name} = {place}")).collect();
-    let (key, rest) = (pairs[..table.key].join(" AND "), pairs[table.key..].join(", "));
+    let key = pairs[..table.key].join(" AND ");
+    let rest = pairs[table.key..].join(", ");
     let insert = format!("INSERT INTO {name} ({}) VALUES ({})", names.join(", "), places.join(", "));
     match change {
         Change::Insert => insert,

@@ -13,7 +13,7 @@ use crate::store::contention::LONG_WAIT;
 use crate::store::database::{Guard, Presence};
 
 /// A drain that holds the lock for longer is stuck or stopped.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(10);
+const DRAIN_LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Locks {
     folder: PathBuf,
@@ -62,11 +62,11 @@ impl Locks {
         loop {
             match file.try_lock() {
                 Ok(()) => return Some(Box::new(Unlock(file, None))),
-                Err(TryLockError::WouldBlock) if began.elapsed() < DRAIN_PATIENCE => {}
+                Err(TryLockError::WouldBlock) if began.elapsed() < DRAIN_LOCK_TIMEOUT => {}
                 Err(_) => return None,
             }
             if !has_said && began.elapsed() >= LONG_WAIT {
-                tracing::info!("waiting for another drain, for at most {} seconds", DRAIN_PATIENCE.as_secs());
+                tracing::info!("waiting for another drain, for at most {} seconds", DRAIN_LOCK_TIMEOUT.as_secs());
                 has_said = true;
             }
             std::thread::sleep(Duration::from_millis(2));
@@ -76,7 +76,8 @@ impl Locks {
     pub fn announce(&self, worker: &str) -> io::Result<Guard> {
         self.sweep();
         // It gets its name once it is locked, so that no sweep takes it for a dead worker's.
-        let (draft, path) = (format!("new-{worker}"), self.folder.join(format!("worker-{worker}")));
+        let draft = format!("new-{worker}");
+        let path = self.folder.join(format!("worker-{worker}"));
         let file = self.create(&draft)?;
         file.lock()?;
         fs::rename(self.folder.join(draft), &path)?;

@@ -111,7 +111,9 @@ impl Database for Sqlite {
         }
         let database = self.clone();
         std::thread::spawn(move || {
-            let (mut connection, mut seen, mut was_busy) = (None, None, false);
+            let mut connection = None;
+            let mut seen = None;
+            let mut was_busy = false;
             while let Some(changes) = changes.upgrade() {
                 connection = connection.or_else(|| SqliteConnection::open(&database).ok());
                 let version = connection.as_ref().and_then(SqliteConnection::data_version);

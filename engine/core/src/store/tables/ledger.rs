@@ -63,7 +63,7 @@ impl LedgerRow {
     }
 
     pub fn missed(trigger: &TriggerRow, Missed { from, to, cause }: Missed) -> Self {
-        let detail = trigger.start.0.grace.filter(|_| cause == Cause::Late).map(|grace| grace.to_string());
+        let detail = if cause == Cause::Late { trigger.start.0.grace.map(|grace| grace.to_string()) } else { None };
         let row = Self::new(trigger, to, Outcome::Missed, cause);
         Self { first: Some(from.at), first_offset: Some(from.offset), detail, ..row }
     }

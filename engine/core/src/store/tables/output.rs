@@ -27,7 +27,9 @@ impl Tx<'_> {
         for (AttemptKey { instance, node, number }, output) in outputs.iter().copied() {
             for chunk in &output.chunks {
                 let end_byte = chunk.first_byte + chunk.text.len() as u64;
-                let (stream, first_byte, chunk) = (chunk.stream, chunk.first_byte, Json(chunk.text.clone()));
+                let stream = chunk.stream;
+                let first_byte = chunk.first_byte;
+                let chunk = Json(chunk.text.clone());
                 rows.push(ChunkRow { instance, node, number, stream, first_byte, end_byte, chunk });
             }
             for (stream, cut) in &output.cuts {

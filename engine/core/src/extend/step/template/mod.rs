@@ -157,6 +157,7 @@ fn evaluate(source: &str, scope: &Scope) -> Result<Value, String> {
 }
 
 fn run(program: &Program<'_>, environment: &Environment<'static>, scope: &Scope) -> Result<Value, String> {
+    crate::base::writer::assert_outside_write();
     let context = context(scope, &program.reads);
     let error = match program.run(environment, context.clone()) {
         Ok(value) if value.is_undefined() => ErrorKind::UndefinedError.into(),
