@@ -88,7 +88,9 @@ fn trouble(row: &LedgerRow) -> Option<Trouble> {
         Outcome::Missed if row.cause != Cause::Mode => Incident::Missed,
         _ => return None,
     };
-    let (workflow, slot, first_slot) = (row.workflow.clone(), Some(row.last_slot()), row.first_slot());
+    let workflow = row.workflow.clone();
+    let slot = Some(row.last_slot());
+    let first_slot = row.first_slot();
     Some(Trouble {
         incident,
         workflow,

@@ -155,7 +155,8 @@ fn options(words: &[Word<'_>], syntax: &Syntax) -> Options {
             list.split(' ')
                 .any(|option| word.text == option || (has_option(word, option) && word.text.ends_with(&option[1..])))
         };
-        let (is_code, takes_data) = (is_one_of(syntax.code), is_one_of(syntax.data));
+        let is_code = is_one_of(syntax.code);
+        let takes_data = is_one_of(syntax.data);
         let length = 1 + usize::from(is_code || takes_data || is_one_of(syntax.valued));
         let next = (found.end + length).min(words.len());
         found.with_data = found.with_data.or((found.end..next).find(|at| words[*at].has_data && !takes_data));

@@ -39,7 +39,10 @@ impl Process {
         let stat = String::from_utf8_lossy(&stat);
         // The name before these fields may itself hold spaces and brackets.
         let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let (state, group, threads, started) = (fields.first()?, fields.get(2)?, fields.get(17)?, fields.get(19)?);
+        let state = fields.first()?;
+        let group = fields.get(2)?;
+        let threads = fields.get(17)?;
+        let started = fields.get(19)?;
         // A process whose first thread has exited also shows as a zombie.
         let is_dead = ["Z", "X"].contains(state) && ["0", "1"].contains(threads);
         Some(Self { id, group: pid(group)?, started: started.parse().ok()?, is_dead })

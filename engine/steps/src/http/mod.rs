@@ -118,7 +118,8 @@ impl StepType for HttpStep {
 
 impl Config {
     fn request(self, scope: &Scope) -> Result<Request, StepError> {
-        let (method, url) = (scope.render(&self.method)?, url::render(&self.url, scope)?);
+        let method = scope.render(&self.method)?;
+        let url = url::render(&self.url, scope)?;
         let mut request = Request::new(&method, &url).map_err(StepError::lasting)?;
         for (name, value) in &self.headers {
             request.add_header(name, &scope.render(value)?).map_err(StepError::lasting)?;

@@ -55,7 +55,8 @@ impl Code {
         let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let mut names = Vec::new();
         for (place, word) in self.code.match_indices("secrets") {
-            let (before, after) = (&self.code[..place], &self.code[place + word.len()..]);
+            let before = &self.code[..place];
+            let after = &self.code[place + word.len()..];
             let member = [".", "?.", "[\"", "['"].iter().find_map(|opening| after.strip_prefix(opening));
             let name = member.and_then(|member| member.split(|c| !is_in_name(c)).next()).unwrap_or_default();
             if !name.is_empty() && !before.ends_with(|c| is_in_name(c) || matches!(c, '.' | '/')) {

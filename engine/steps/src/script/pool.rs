@@ -54,7 +54,8 @@ impl Pool {
 
     /// Ends the workers whose time has come, and says when the next one's does.
     fn retire(&self) -> Option<Instant> {
-        let (mut idle, now) = (self.lock(), Instant::now());
+        let mut idle = self.lock();
+        let now = Instant::now();
         idle.workers.retain(|(until, _)| *until > now);
         idle.is_watched = !idle.workers.is_empty();
         idle.workers.front().map(|(until, _)| *until)

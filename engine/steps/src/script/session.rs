@@ -82,7 +82,9 @@ async fn serve(
     client: &Arc<Sender>,
 ) -> Result<Outcome, Broken> {
     let mut turn_is_over = pin!(tokio::time::sleep(pool::TURN));
-    let (mut requests, mut held, lanes) = (JoinSet::new(), 0, Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
+    let mut requests = JoinSet::new();
+    let mut held = 0;
+    let lanes = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
     // Dropping a request's sender ends that request.
     let mut wanted = HashMap::new();
     loop {
@@ -114,7 +116,8 @@ async fn serve(
                 let bytes = REQUEST_BYTES + request.url.len() + headers + body.len();
                 held += bytes;
                 // The lane stays taken until the answer is handed on, so that answers cannot pile up.
-                let (client, lane) = (client.clone(), lanes.clone().acquire_owned());
+                let client = client.clone();
+                let lane = lanes.clone().acquire_owned();
                 let exchange = async move { (lane.await.ok(), fetch(&client, request, body).await) };
                 let (sender, aborted) = oneshot::channel::<()>();
                 wanted.insert(id, sender);

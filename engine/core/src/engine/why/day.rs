@@ -27,7 +27,8 @@ pub fn summarize(tx: &mut Tx<'_>, case: &Case<'_>, date: &str, told: Time) -> Re
     let mut uncounted = Vec::new();
     let mut sentences = String::new();
     for row in rows.iter().rev().filter(|row| is_uncountable(case, row)) {
-        let (first, last) = (row.first_slot().unwrap_or(row.last_slot()), row.last_slot());
+        let first = row.first_slot().unwrap_or(row.last_slot());
+        let last = row.last_slot();
         sentences += &format!(" An earlier timing missed its slots from {first} to {last}: {}.", row.reason());
         uncounted.push(Stretch { verdict: missed_verdict(row, false), first, last });
     }

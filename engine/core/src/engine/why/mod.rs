@@ -32,7 +32,8 @@ impl Engine {
 
 fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Result<Why> {
     require_own_slots(tx, id)?;
-    let (row, triggers) = (tx.workflow_or_deleted(id)?, tx.triggers_of([id])?);
+    let row = tx.workflow_or_deleted(id)?;
+    let triggers = tx.triggers_of([id])?;
     let parsed = triggers.iter().map(|trigger| Ok((trigger, Schedule::of(&shared.registry, trigger)?)));
     let (schedules, fault) = match parsed.collect::<Result<Vec<_>, String>>() {
         Ok(schedules) => (schedules, None),
@@ -41,14 +42,16 @@ fn why(tx: &mut Tx<'_>, shared: &Shared, id: &str, typed: Option<&str>) -> Resul
     let clock = match schedules.first() {
         Some((_, schedule)) => schedule.clock.clone(),
         None => {
-            let (site, saved) = (tx.settings()?.timezone, tx.version(id, row.saved)?.definition.0.triggers);
+            let site = tx.settings()?.timezone;
+            let saved = tx.version(id, row.saved)?.definition.0.triggers;
             shared.registry.zones.require(saved.first().map_or(&site, |it| it.start.zone(&site)))?
         }
     };
     let case = Case { shared, row, schedules, fault, clock, now: tx.now };
     let (at, wall) = case.time(tx, typed)?;
     let (verdict, rest, instance) = case.answer(tx, at)?;
-    let (before, after) = (case.last(Time(at.0 - 1))?, case.next(at)?);
+    let before = case.last(Time(at.0 - 1))?;
+    let after = case.next(at)?;
     let nearest = match (before, after) {
         _ if verdict != Verdict::NotASlot => String::new(),
         (Some(before), Some(after)) => format!("; the nearest are {before} and {after}"),
@@ -277,7 +280,8 @@ impl Case<'_> {
         trigger: &TriggerRow,
         at: Time,
     ) -> (Verdict, String) {
-        let (row, shown) = (&self.row, |at: Time| at.on(&self.clock));
+        let row = &self.row;
+        let shown = |at: Time| at.on(&self.clock);
         let noted = |note: Option<String>| note.map(|note| format!(" ({note})")).unwrap_or_default();
         let pause = last_pause.as_ref().filter(|pause| pause.to.is_none());
         let is_pruned =

@@ -14,9 +14,11 @@ fn is_in_name(c: char) -> bool {
 impl Code {
     /// The first use of another service, in a script whose syntax is sound.
     pub(super) fn missing_service(&self) -> Option<Mistake> {
-        let (mut bare, mut unknown) = (Vec::new(), Vec::new());
+        let mut bare = Vec::new();
+        let mut unknown = Vec::new();
         for (at, _) in self.code.match_indices(GLOBAL) {
-            let (before, after) = (&self.code[..at], &self.code[at + GLOBAL.len()..]);
+            let before = &self.code[..at];
+            let after = &self.code[at + GLOBAL.len()..];
             let is_member = before.trim_end().ends_with('.') && !before.trim_end().ends_with("...");
             if is_member || before.ends_with(is_in_name) || after.starts_with(is_in_name) {
                 continue;

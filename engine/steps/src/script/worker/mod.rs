@@ -93,7 +93,8 @@ fn run<'js>(
     globals::add_for(&module, prelude)?;
     let script: Function = Module::declare(ctx.clone(), MODULE_NAME, module)?.eval()?.0.get("default")?;
     let [start, turn, deliver] = ["start", "turn", "deliver"].map(|name| prelude.get::<_, Function>(name));
-    let (turn, deliver) = (turn?, deliver?);
+    let turn = turn?;
+    let deliver = deliver?;
     start?.call::<_, ()>((script, ctx.json_parse(input)?))?;
     loop {
         while let Err(error) = ctx.drain_jobs() {

@@ -169,7 +169,8 @@ fn run(program: &Program<'_>, environment: &Environment<'static>, scope: &Scope)
 
 /// Holds only what is read, since steps' values can be large.
 fn context(scope: &Scope, reads: &Reads) -> Value {
-    let (steps_read, secrets_read) = (reads.members_of("steps"), reads.members_of("secrets"));
+    let steps_read = reads.members_of("steps");
+    let secrets_read = reads.members_of("secrets");
     let is_among = |read: &Option<BTreeSet<String>>, name: &str| read.as_ref().is_none_or(|read| read.contains(name));
     let steps = scope.steps.iter().filter(|(id, _)| is_among(&steps_read, id));
     let secrets = scope.secrets.iter().filter(|(name, _)| is_among(&secrets_read, name));

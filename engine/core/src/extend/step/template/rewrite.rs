@@ -67,7 +67,8 @@ impl<'s> Rewriter<'s> {
                 Stmt::AutoEscape(like(it, ast::AutoEscape { enabled, body: self.body(&[], &it.body)? }))
             }
             Stmt::FilterBlock(it) => {
-                let (filter, body) = (self.expression(&it.filter), self.body(&[], &it.body)?);
+                let filter = self.expression(&it.filter);
+                let body = self.body(&[], &it.body)?;
                 Stmt::FilterBlock(like(it, ast::FilterBlock { filter, filter_span: it.filter_span, body }))
             }
             Stmt::Block(it) => {
@@ -76,7 +77,8 @@ impl<'s> Rewriter<'s> {
             }
             Stmt::Macro(it) => Stmt::Macro(self.macro_of(it)?),
             Stmt::CallBlock(it) => {
-                let (call, macro_decl) = (self.call(&it.call), self.macro_of(&it.macro_decl)?);
+                let call = self.call(&it.call);
+                let macro_decl = self.macro_of(&it.macro_decl)?;
                 Stmt::CallBlock(like(it, ast::CallBlock { call, call_expr_span: it.call_expr_span, macro_decl }))
             }
             Stmt::Do(it) => Stmt::Do(like(it, ast::Do { call: self.call(&it.call) })),
@@ -220,7 +222,8 @@ impl<'s> Rewriter<'s> {
     }
 
     fn binary(&mut self, it: &Spanned<ast::BinOp<'s>>) -> Expr<'s> {
-        let (left, right) = (self.expression(&it.left), self.expression(&it.right));
+        let left = self.expression(&it.left);
+        let right = self.expression(&it.right);
         let operation = |left, right| Expr::BinOp(like(it, ast::BinOp { op: it.op, left, right }));
         match it.op {
             BinOpKind::Concat => operation(as_text(left), as_text(right)),
@@ -235,13 +238,15 @@ impl<'s> Rewriter<'s> {
     }
 
     fn conditional(&mut self, it: &Spanned<ast::IfExpr<'s>>) -> Expr<'s> {
-        let (test_expr, true_expr) = (self.expression(&it.test_expr), self.expression(&it.true_expr));
+        let test_expr = self.expression(&it.test_expr);
+        let true_expr = self.expression(&it.true_expr);
         Expr::IfExpr(like(it, ast::IfExpr { test_expr, true_expr, false_expr: self.optional(&it.false_expr) }))
     }
 
     fn filter(&mut self, it: &Spanned<ast::Filter<'s>>) -> Expr<'s> {
         self.reads.filters.insert(it.name.into());
-        let (mut expr, mut args) = (self.optional(&it.expr), self.arguments(&it.args));
+        let mut expr = self.optional(&it.expr);
+        let mut args = self.arguments(&it.args);
         let is_of_text = TEXT_FILTERS.contains(&it.name);
         if is_of_text {
             expr = expr.map(as_text);
@@ -260,7 +265,8 @@ impl<'s> Rewriter<'s> {
 
     fn test(&mut self, it: &Spanned<ast::Test<'s>>) -> Expr<'s> {
         self.reads.tests.insert(it.name.into());
-        let (expr, args) = (self.expression(&it.expr), self.arguments(&it.args));
+        let expr = self.expression(&it.expr);
+        let args = self.arguments(&it.args);
         Expr::Test(like(it, ast::Test { name: it.name, expr, args }))
     }
 

@@ -27,7 +27,10 @@ pub struct Survey {
 impl Survey {
     pub fn of(source: &str, form: Form) -> Result<Self, Mistake> {
         let mut survey = Self { levels: 0, has_calls_of_its_own: false, has_namespace: false };
-        let (mut in_this_tag, mut most_in_a_tag, mut branches, mut blocks) = (0, 0, 0, 0);
+        let mut in_this_tag = 0;
+        let mut most_in_a_tag = 0;
+        let mut branches = 0;
+        let mut blocks = 0;
         // The parser stops at the first bad token too, and reports it.
         for (token, _) in tokenize(source, form == Form::Expression, SyntaxConfig::default()).map_while(Result::ok) {
             match token {

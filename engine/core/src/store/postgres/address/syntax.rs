@@ -32,7 +32,8 @@ fn parse_url(url: &str) -> Result<Options, String> {
     let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).collect::<Result<_, _>>()?;
 
     let mut options = Options::default();
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
     let parts = [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
     for (key, value) in parts {
         if !value.is_empty() {
