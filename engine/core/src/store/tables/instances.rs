@@ -136,15 +136,24 @@ impl Tx<'_> {
     /// Those that cannot be read are left out: `status` names them.
     pub fn instances(&mut self, query: &InstanceQuery) -> Result<Vec<InstanceRow>> {
         let filter = Filter::default().and("workflow = ?", query.workflow.clone()).and("id < ?", query.before);
+        let has_few_unfinished = match (&query.workflow, query.status) {
+            (Some(workflow), Some(_)) => self.count_unfinished(workflow)? <= BATCH as u64,
+            _ => false,
+        };
         // A database uses a partial index only if the query repeats its condition.
         let (indexed, order) = match query.status {
             Some(Status::Failed | Status::Cancelled) => (Some("status IN ('failed', 'cancelled')"), "id DESC"),
             Some(Status::Completed) | None => (None, "id DESC"),
-            Some(status) if self.status_counts()?.of(status) == 0 => return Ok(Vec::new()),
-            // A backlog is among the newest instances, so a walk from the end soon meets enough of it.
-            Some(status) if self.status_counts()?.of(status) > BATCH as i64 => (None, "id DESC"),
-            // Few are unfinished, so it is quicker to sort them than to walk the table in order.
-            Some(_) => (Some("ended_at IS NULL"), "id + 0 DESC"),
+            // It is quicker to sort a few than to walk past other workflows' backlogs.
+            Some(_) if has_few_unfinished => (Some("ended_at IS NULL"), "id + 0 DESC"),
+            Some(Status::Running | Status::Waiting) => (Some("status IN ('running', 'waiting')"), "id DESC"),
+            // Every instance is queued first, so an index of those would slow each start.
+            Some(Status::Queued) => match self.status_counts()?.queued {
+                0 => return Ok(Vec::new()),
+                // A backlog is among the newest instances, so a walk from the end soon meets enough of it.
+                queued if queued > BATCH as i64 => (None, "id DESC"),
+                _ => (Some("ended_at IS NULL"), "id + 0 DESC"),
+            },
         };
         let status = if indexed.is_some() { "status".into() } else { unindexed("status") };
         let mut filter = self.in_tenant(filter).and(&format!("{status} = ?"), query.status).also(indexed);

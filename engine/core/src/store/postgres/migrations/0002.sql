@@ -21,6 +21,7 @@ ALTER TABLE instances ADD COLUMN result_node BIGINT;
 CREATE INDEX instances_unfinished ON instances (workflow, awaits_turn, backfill, data_key) WHERE ended_at IS NULL;
 CREATE INDEX instances_waking ON instances (wake_at, tenant, workflow, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX instances_awaiting ON instances (awaits_turn, workflow, backfill, tenant, id) WHERE awaits_turn = 1;
+CREATE INDEX instances_begun ON instances (status, id) WHERE status IN ('running', 'waiting');
 CREATE INDEX instances_succeeded ON instances (workflow, tenant, COALESCE(slot, created_at), id)
     WHERE status = 'completed';
 
