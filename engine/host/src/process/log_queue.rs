@@ -11,6 +11,8 @@ use crate::text::counted;
 const MAX_QUEUED_BYTES: usize = 8 * 1024 * 1024;
 /// Linux keeps a write of this size to a pipe in one piece, so another writer cannot cut into a line.
 const BATCH_BYTES: usize = 4096;
+/// A few lines wait this long for more. Waking the thread for each line of a herd would cost more than the line does.
+const GATHER_TIME: Duration = Duration::from_millis(2);
 /// A flush gives up on a reader that takes nothing for this long.
 const STALL_TIMEOUT: Duration = Duration::from_secs(1);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +31,7 @@ struct State {
     bytes: usize,
     /// Once one is dropped, all are until the queue is empty. That leaves one gap in the log, with its notice in it.
     dropped_lines: usize,
-    /// The thread has taken something out, and is not done with it.
+    /// The thread is gathering or writing lines, and needs no waking.
     is_writing: bool,
 }
 
@@ -71,6 +73,11 @@ impl LogQueue {
             let woken = self.pushed.wait_while(self.state(), |state| !state.has_work());
             let mut state = woken.unwrap_or_else(PoisonError::into_inner);
             state.is_writing = true;
+            if state.bytes < BATCH_BYTES {
+                drop(state);
+                std::thread::sleep(GATHER_TIME);
+                state = self.state();
+            }
             if state.messages.is_empty() {
                 let dropped = std::mem::take(&mut state.dropped_lines);
                 drop(state);
