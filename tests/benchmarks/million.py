@@ -104,9 +104,24 @@ def changing_zone_data(site: Downbeat) -> Figures:
     return {"zone_data_seconds": time.time() - began, "zone_data_late_ms": latest_pulse_ms(site, began + 1)}
 
 
+def watching(site: Downbeat, files: Path) -> Figures:
+    """A server starts on the applied files, and one of them is then changed."""
+    site.options = (str(files),)
+    ready = seconds_until_ready(site)
+    began = time.time()
+    (files / "0" / "s0.yaml").write_text(workflow("{type: start}", [PASSTHROUGH]))
+    while len(site.call("versions", "s0")) < 2:
+        time.sleep(0.25)
+    noticed = time.time() - began
+    time.sleep(30)
+    figures = {"watch_ready_seconds": ready, "watch_change_seconds": noticed}
+    return figures | {"watch_mib": meter.mib(site.pids[0], "VmHWM")}
+
+
 def million(site: Downbeat) -> Figures:
     site.call("config", "timezone", "UTC")
-    figures = applying(site, write_files(site))
+    files = write_files(site)
+    figures = applying(site, files)
     (site.folder / "pulse.yaml").write_text(workflow(PULSE, [PASSTHROUGH]))
     site.call("apply", str(site.folder / "pulse.yaml"))
     site.options = LISTEN
@@ -117,4 +132,6 @@ def million(site: Downbeat) -> Figures:
     figures |= {"late_ms": latest_pulse_ms(site, began), "mib": meter.mib(site.pids[0], "VmHWM")}
     figures |= changing_zone(site)
     meter.end(site.pids.pop(0))
-    return figures | changing_zone_data(site)
+    figures |= changing_zone_data(site)
+    meter.end(site.pids.pop(0))
+    return figures | watching(site, files)

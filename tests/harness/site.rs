@@ -19,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(240);
 /// Makes [`Site::new`] send its commands through a server, unless they hold the clock.
 pub const REMOTE_SWITCH: &str = "DOWNBEAT_TEST_THROUGH_A_SERVER";
 
+/// Names a binary to test in place of the one that Cargo has built, such as a release build.
+const OTHER_BINARY: &str = "DOWNBEAT_TEST_BINARY";
+
 pub struct Site {
     /// `Some` if its commands go through a server, which the first of them starts. It ends before the folder goes.
     remote: Option<OnceLock<Remote>>,
@@ -109,7 +112,8 @@ impl Site {
     }
 
     fn local_command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_downbeat"));
+        let binary = std::env::var_os(OTHER_BINARY).unwrap_or(env!("CARGO_BIN_EXE_downbeat").into());
+        let mut command = Command::new(binary);
         command.current_dir(self.folder.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("TZ", "Australia/Sydney");
         let store = self.database.as_ref().map_or_else(|| self.path("site.db"), |database| database.url().into());

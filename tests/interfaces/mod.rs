@@ -9,6 +9,7 @@ mod crontab;
 mod defaults;
 mod docs;
 mod examples;
+mod many_files;
 mod pages;
 mod plan;
 mod prefix;

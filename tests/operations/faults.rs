@@ -6,6 +6,7 @@ mod events;
 mod exclusion;
 mod holds;
 mod occurrences;
+mod scripts;
 
 use std::collections::BTreeMap;
 use std::thread::sleep;
@@ -99,6 +100,7 @@ impl Harness {
         exclusion::set_up(&site);
         occurrences::set_up(&site);
         holds::set_up(&site);
+        scripts::set_up(&site);
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &number("FAULT_SEED", 1).to_le_bytes().repeat(4));
         let mut harness = Self { site, postgres, servers: Vec::new(), stopped: None, random };
         harness.servers = (0..3).map(|_| harness.server(0)).collect();
@@ -107,7 +109,7 @@ impl Harness {
 
     /// One that is started while the store is failing ends at once, and is started again, as a service manager would.
     fn server(&self, skew: i64) -> Process {
-        let mut command = self.site.command(&["run", "--listen", "127.0.0.1:0"]);
+        let mut command = self.site.command(&["run", "--listen", "127.0.0.1:0", "--secrets", "secrets"]);
         command.env("LD_PRELOAD", libraries::built("mishaps")).env("MISHAP_SKEW", skew.to_string());
         command.env("MISHAP_FULL", self.site.path("full"));
         if let Some(Postgres { proxies, .. }) = &self.postgres {
@@ -191,6 +193,7 @@ impl Harness {
             self.tend();
             decisions.make(&self.site);
             holds.make(&self.site);
+            scripts::rotate_secret(&self.site, count);
             sender.send_more(&self.site, &self.servers[self.random.random_range(0..3)]);
         }
         // They must recover by themselves: with no restart, and no help from a drain.
@@ -210,6 +213,7 @@ impl Harness {
         println!("{} events were each heard once", events::audit(&self.site, &healed));
         println!("{}", sender.audit(&self.site, &self.servers, &healed));
         println!("{}", control::audit(&self.site, &decisions));
+        println!("{}", scripts::audit(&self.site, &healed));
         println!("{}", exclusion::audit(&self.site));
         println!("{}", holds.audit(&self.site, self.postgres.is_some()));
         self.servers.iter_mut().filter(|server| server.stderr().contains("Ctrl-C stops")).for_each(Process::stop);

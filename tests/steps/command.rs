@@ -327,6 +327,24 @@ fn a_broken_pipe_ends_a_command_and_its_own_path_finds_its_program() {
     }
 }
 
+#[test]
+fn a_commands_own_path_passes_over_what_cannot_be_run_and_hides_the_engines() {
+    let site = Site::new();
+    site.write("folder/tool/.keep", "");
+    for (folder, mode) in [("plain", 0o644), ("bin", 0o755), ("later", 0o755)] {
+        site.write(&format!("{folder}/tool"), format!("#!/bin/sh\necho {folder}\n"));
+        fs::set_permissions(site.path(&format!("{folder}/tool")), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    let apply = |program: &str| {
+        let config = format!("{{args: [{program}], env: {{PATH: 'absent:folder:plain:bin:later'}}}}");
+        site.apply("w.yaml", &by_hand(&[format!("work: {{type: command, config: {config}}}")]));
+    };
+    apply("tool");
+    assert_eq!(site.json(&["start", "w"])["result"]["stdout"], "bin\n");
+    apply("ls");
+    assert_mentions(&site.json_with(1, &["start", "w"])["error"], "was not found in PATH");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_script_in_path_needs_no_interpreter_line() {

@@ -36,13 +36,13 @@ mod engine;
 
 pub use base::busy::Busy;
 pub use base::pace::{Outage, Shutdown};
-pub use catalog::{Listing, Synced};
+pub use catalog::{ListedFile, Listing, Synced};
 pub use downbeat_plugin_api::sensor::Request as HookRequest;
 pub use drain::backfill::{BackfillPlan, BackfillRequest};
 pub use engine::{
     Cancel, Copied, DeployRequest, Engine, Hold, ItemQuery, KeyRefusal, KeyRequest, NextRequest, OutputQuery,
     PoolSetting, RerunRequest, Reviewed, Ruling, RunOn, SaveRequest, SeenHold, ServerOptions, Signal, SkipRequest,
-    Sources, StartRequest, TestRequest, access, view,
+    StartRequest, TestRequest, access, view,
 };
 pub use error::{Error, Result};
 pub use runner::{Addressee, Retry};

@@ -1,28 +1,38 @@
 //! Which files a path on the command line stands for.
 
-use std::collections::HashSet;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
+use downbeat_core::base::places::Places;
 use downbeat_core::extend::Registry;
 use downbeat_core::source::{Report, absolute};
 use walkdir::{DirEntry, WalkDir};
 
+/// Both sides are boxed, since there can be a million.
+pub type Found = Result<Box<Path>, Box<Report>>;
+
 /// A file is itself. A folder is the workflow files in and under it, except hidden ones, in the order of their names.
-pub fn under(path: &Path, registry: &Registry) -> Vec<Result<PathBuf, Report>> {
-    walk(path, registry, |_| {})
+pub fn under(path: &Path, registry: &Registry) -> Vec<Found> {
+    let mut found = Vec::new();
+    walk(path, registry, |_| {}, |file| found.push(file.map(Box::from).map_err(Box::new)));
+    found
 }
 
-/// As [`under`]. It also calls `note_link` for each symbolic link that does or could lead to workflow files.
-pub fn walk(path: &Path, registry: &Registry, mut note_link: impl FnMut(&Path)) -> Vec<Result<PathBuf, Report>> {
+/// Gives `take` what [`under`] gives. It first calls `note_link` for each symbolic link that does or could lead to
+/// workflow files.
+pub fn walk(
+    path: &Path,
+    registry: &Registry,
+    mut note_link: impl FnMut(&Path),
+    mut take: impl FnMut(Result<&Path, Report>),
+) {
     if !path.is_dir() {
-        return vec![Ok(path.into())];
+        return take(Ok(path));
     }
     let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
     // Taking each path apart for its name would cost more than reading the folder.
     let by_name = |one: &DirEntry, other: &DirEntry| one.path().as_os_str().cmp(other.path().as_os_str());
     let entries = WalkDir::new(path).follow_links(true).sort_by(by_name).into_iter().filter_entry(is_shown);
-    let mut found = Vec::new();
     for entry in entries {
         match entry {
             Ok(entry) => {
@@ -31,7 +41,7 @@ pub fn walk(path: &Path, registry: &Registry, mut note_link: impl FnMut(&Path)) 
                     note_link(entry.path());
                 }
                 if is_workflow {
-                    found.push(Ok(entry.into_path()));
+                    take(Ok(entry.path()));
                 }
             }
             // An editor's lock file is a hidden link that leads nowhere.
@@ -45,12 +55,11 @@ pub fn walk(path: &Path, registry: &Registry, mut note_link: impl FnMut(&Path)) 
                 if !is_broken_link || registry.format_of(file).is_some() {
                     let cause =
                         error.io_error().map_or("it is a link to a folder above it".into(), ToString::to_string);
-                    found.push(Err(Report::about(file, format!("cannot be read: {cause}"))));
+                    take(Err(Report::about(file, format!("cannot be read: {cause}"))));
                 }
             }
         }
     }
-    found
 }
 
 /// The workflow files in a file's own folder.
@@ -67,14 +76,18 @@ fn is_hidden(path: &Path) -> bool {
 }
 
 /// The files of all the paths, each once. A folder that holds none is a mistake.
-pub fn all(paths: &[PathBuf], registry: &Registry) -> Vec<Result<PathBuf, Report>> {
+pub fn all(paths: &[PathBuf], registry: &Registry) -> Vec<Found> {
     let files_of = |path: &PathBuf| match under(path, registry) {
         none if none.is_empty() => {
-            vec![Err(Report::about(path, "holds no workflow file (.yaml, .yml, .json or .woml)"))]
+            vec![Err(Report::about(path, "holds no workflow file (.yaml, .yml, .json or .woml)").into())]
         }
         files => files,
     };
-    let mut seen = HashSet::new();
-    let is_new = |file: &Result<PathBuf, Report>| file.as_ref().map_or(true, |file| seen.insert(absolute(file)));
-    paths.iter().flat_map(files_of).filter(is_new).collect()
+    let mut seen = Places::default();
+    let is_new = |(place, file): &(usize, Found)| match file {
+        // With its escapes, a path that is not UTF-8 stays apart from others.
+        Ok(file) if paths.len() > 1 => seen.claim(&format!("{:?}", absolute(file)), *place) == *place,
+        _ => true,
+    };
+    paths.iter().flat_map(files_of).enumerate().filter(is_new).map(|(_, file)| file).collect()
 }

@@ -73,6 +73,38 @@ fn a_writer_that_hangs_delays_only_the_workflows_whose_lock_it_has() {
 
 #[test]
 #[ignore = "needs PostgreSQL's server programs"]
+fn polls_and_a_scripts_services_go_on_beside_a_writer_that_hangs() {
+    let database = Database::new();
+    let site = database.site();
+    site.write("in/.keep", "");
+    let watching = starting("file_start", "path: 'in/*', settled: 0s");
+    site.apply("stuck.yaml", &watching);
+    site.apply("called.yaml", &starting("start", ""));
+    site.apply("heard.yaml", &starting("event_start", "event: done"));
+    let code = "await services.storage.put({key: 'last', value: 1}); await services.workflows.call('called', {});
+        await services.events.emit('done', {});";
+    site.apply(
+        "free.yaml",
+        &format!("{watching}  n_work: {{type: script, config: {{code: {}}}}}\n", Value::from(code)),
+    );
+    let mut server = site.spawn(&["run"]);
+    site.write("in/first", "");
+    eventually("both are polled", || (completed(&site, "heard") + completed(&site, "stuck") == 2).then_some(()));
+
+    let holder = Holder::of_stuck(&database);
+    // By the second file, the poll of `stuck` has been waiting for a while.
+    for (file, expected) in [("in/second", 2), ("in/third", 3)] {
+        site.write(file, "");
+        eventually("the other goes on", || (completed(&site, "heard") == expected).then_some(()));
+    }
+    assert_eq!(completed(&site, "stuck"), 1);
+    holder.release();
+    eventually("it catches up", || (completed(&site, "stuck") == 3).then_some(()));
+    server.stop();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
 fn three_servers_share_the_work_and_keep_within_the_sites_seats() {
     const WORKFLOWS: usize = 40;
     let database = Database::new();

@@ -5,6 +5,7 @@
 
 mod data_key;
 mod deadlock;
+mod gates;
 mod pools;
 mod request;
 mod rotation;
@@ -16,6 +17,7 @@ use std::collections::HashMap;
 use downbeat_plugin_api::Zone;
 
 pub use deadlock::victim_of_deadlock;
+pub use gates::EarlyGates;
 pub use pools::{Grants, grant_seats, has_seats_to_grant};
 pub use request::{Decision, Lineage, NewInstance, Owner, Refusal, Replacement};
 pub use rotation::{Eligible, Outside, Rotation};
@@ -58,8 +60,17 @@ pub struct Admission {
 impl Admission {
     /// A workflow is named once for each instance that it may get, as far as that is known.
     pub fn open(tx: &mut Tx<'_>, workflows: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let mut expected = 0;
-        let rows = tx.gates(workflows.into_iter().inspect(|_| expected += 1))?;
+        Self::open_with(tx, workflows, EarlyGates::default())
+    }
+
+    pub fn open_with(
+        tx: &mut Tx<'_>,
+        workflows: impl IntoIterator<Item = impl AsRef<str>>,
+        early: EarlyGates,
+    ) -> Result<Self> {
+        let workflows = Vec::from_iter(workflows);
+        let expected = workflows.len();
+        let rows = early.or_fresh(tx, &workflows)?;
         let counts = tx.unfinished(rows.iter().map(|row| &row.id))?;
         let gate = |workflow: GateRow| {
             let unfinished = counts.get(&workflow.id).copied().unwrap_or_default();
@@ -72,8 +83,8 @@ impl Admission {
             gates: rows.into_iter().map(gate).collect(),
             data_keys: DataKeys::default(),
             ids: Ids::new(Series::Instance, expected),
-            rows: Vec::new(),
-            admitted: HashMap::new(),
+            rows: Vec::with_capacity(expected),
+            admitted: HashMap::with_capacity(expected),
             replacing: HashMap::new(),
         })
     }

@@ -7,6 +7,7 @@ pub mod json;
 pub mod json_schema;
 pub mod limits;
 pub mod pace;
+pub mod places;
 pub mod rate;
 pub mod shift;
 mod text;

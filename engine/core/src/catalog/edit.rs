@@ -1,10 +1,14 @@
 //! A change to workflows is worked out in a read, since that asks their plugins. A short write then stores it, unless
 //! what it was worked out from has changed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 use super::note_stamps;
+use super::parts::Parts;
 use super::rezoning::Rezoning;
 use crate::base::time::Slot;
 use crate::extend::Registry;
@@ -12,12 +16,14 @@ use crate::model::settings::Versioning;
 use crate::model::{Cause, Start};
 use crate::source::Content;
 use crate::store::{
-    AttachedRow, AuditRow, BATCH, Counter, FileRow, LedgerRow, SensorRow, Store, TriggerRow, Tx, VersionFilesRow,
-    VersionRow, WorkflowRow,
+    AttachedRow, AuditRow, BATCH, Counter, FileRow, LedgerRow, NewVersionRow, SensorRow, Store, TriggerRow, Tx,
+    VersionFilesRow, WorkflowRow,
 };
 use crate::{Error, Result, admission};
 
 const MOST_ATTEMPTS: usize = 20;
+/// After this, no further attempt is begun once the second has failed.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An edit, and what its caller answers once it is stored.
 pub struct Planned<T> {
@@ -26,19 +32,24 @@ pub struct Planned<T> {
 }
 
 /// What is to be stored.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Edit {
+    /// Edits of other workflows, which stand or fall with it.
+    #[serde(skip)]
+    parts: Parts,
     pub(super) basis: Basis,
     pub(super) setting: Option<(String, String)>,
     pub(super) rezoning: Option<Rezoning>,
     pub(super) workflows: Vec<WorkflowRow>,
-    pub(super) versions: Vec<VersionRow>,
+    pub(super) versions: Vec<NewVersionRow>,
     /// The files of versions that are saved again unchanged, since a file can change in a way that its workflow does not.
     pub(super) version_files: Vec<VersionFilesRow>,
     /// The texts of the versions' files, by digest.
+    #[serde(skip)]
     pub(super) contents: HashMap<String, Content>,
-    /// The start nodes whose holidays must be kept.
-    pub(super) calendars: Vec<Start>,
+    /// For each list of holidays that must be kept, by its digest, a start node that has it.
+    #[serde(skip)]
+    pub(super) calendars: HashMap<String, Start>,
     pub(super) triggers: Vec<TriggerRow>,
     pub(super) removed_triggers: Vec<TriggerRow>,
     /// For each workflow that is published or deleted, all that it has now.
@@ -57,15 +68,15 @@ pub struct Edit {
 }
 
 /// What an edit was worked out from.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Basis {
     pub settings: Option<(String, Versioning)>,
     /// The site's number of edits, if any other edit would make this one stale.
     pub edits: Option<i64>,
     /// A workflow that was never saved is at version 0.
     pub workflows: Vec<WorkflowRow>,
-    /// Of the triggers that it changes or removes, by workflow and id.
-    pub revisions: HashMap<(String, String), i64>,
+    /// The workflow, the id and the revision of each trigger that it changes or removes.
+    pub revisions: HashSet<(String, String, i64)>,
 }
 
 pub async fn commit<T: Send + 'static>(
@@ -75,29 +86,26 @@ pub async fn commit<T: Send + 'static>(
 ) -> Result<T> {
     let plan = Arc::new(plan);
     let mut drain_lock = None;
-    for _ in 0..MOST_ATTEMPTS {
+    let began = Instant::now();
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
         let plan = plan.clone();
         let registry = registry.clone();
         let Planned { edit, answer } = store.read(move |tx| plan(tx)).await?;
         if edit.is_empty() {
             return Ok(answer);
         }
-        let was_stored = store.write(move |tx| {
-            let is_current = edit.is_current(tx)?;
-            if is_current {
-                edit.store(tx, &registry)?;
-            }
-            Ok(is_current)
-        });
-        if was_stored.await? {
-            return Ok(answer);
+        let stored = store.write(move |tx| edit.store_if_current(tx, &registry)).await;
+        let may_try_again = attempts == 1 || (attempts < MOST_ATTEMPTS && began.elapsed() < RETRY_TIMEOUT);
+        if !matches!(stored, Err(Error::Conflict(_))) || !may_try_again {
+            return stored.map(|()| answer);
         }
         // A cursor that moves every second would otherwise outrun a large edit for ever.
         if drain_lock.is_none() {
             drain_lock = store.lock_drain().await;
         }
     }
-    Err(Error::Conflict("others kept changing these workflows, so nothing was saved; try again".into()))
 }
 
 /// Differs once any workflow has been changed.
@@ -121,12 +129,8 @@ impl Basis {
         if self.revisions.is_empty() {
             return Ok(true);
         }
-        let workflows: BTreeSet<_> = self.revisions.keys().map(|(workflow, _)| workflow).collect();
-        let mut unchanged = 0;
-        for (workflow, id, revision) in tx.revisions(workflows)? {
-            unchanged += usize::from(self.revisions.get(&(workflow, id)) == Some(&revision));
-        }
-        Ok(unchanged == self.revisions.len())
+        let workflows: BTreeSet<_> = self.revisions.iter().map(|(workflow, ..)| workflow).collect();
+        Ok(self.revisions.is_subset(&tx.revisions(workflows)?.into_iter().collect()))
     }
 }
 
@@ -134,6 +138,20 @@ impl Edit {
     /// The key and the value of the site's setting that it changes.
     pub fn setting(&self) -> Option<&(String, String)> {
         self.setting.as_ref()
+    }
+
+    /// No other part may change the same workflow.
+    pub fn add_part(&mut self, mut part: Self) -> Result<()> {
+        // Many parts share these.
+        self.contents.extend(part.contents.drain());
+        self.calendars.extend(part.calendars.drain());
+        if part.is_empty() { Ok(()) } else { self.parts.push(part) }
+    }
+
+    /// Any other edit will make it stale.
+    pub fn exclude_others(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+        self.basis.edits = Some(count_edits(tx)?);
+        Ok(())
     }
 
     /// Those that its author changes, as they will be.
@@ -154,6 +172,7 @@ impl Edit {
     fn is_empty(&self) -> bool {
         let has_files = !self.files.is_empty() || !self.attachments.is_empty() || !self.forgotten_files.is_empty();
         self.setting.is_none()
+            && self.parts.is_empty()
             && self.rezoning.is_none()
             && self.workflows.is_empty()
             && self.calendars.is_empty()
@@ -165,6 +184,19 @@ impl Edit {
         let tagged = self.basis.workflows.iter().filter(|row| !row.tags().is_empty());
         let before: HashMap<_, _> = tagged.map(|row| (&row.id, row.tags())).collect();
         self.workflows.iter().filter(|row| row.tags() != before.get(&row.id).copied().unwrap_or_default()).collect()
+    }
+
+    /// The caller must roll back if it fails.
+    fn store_if_current(mut self, tx: &mut Tx<'_>, registry: &Registry) -> Result<()> {
+        if !self.is_current(tx)? {
+            let advice = "try again, or if their slots keep coming, `downbeat pause` the site meanwhile";
+            return Err(Error::Conflict(format!(
+                "others kept changing these workflows, so nothing was saved; {advice}"
+            )));
+        }
+        let parts = std::mem::take(&mut self.parts);
+        self.store(tx, registry)?;
+        parts.try_for_each(|part| part.store_if_current(tx, registry))
     }
 
     /// Without [`commit`], only for an edit that was worked out in the same transaction.
@@ -180,7 +212,7 @@ impl Edit {
         }
         let existing = |rows: &[WorkflowRow]| rows.iter().filter(|row| !row.deleted).count() as i64;
         tx.add_to(Counter::Workflows, existing(&self.workflows) - existing(&self.basis.workflows));
-        tx.keep_holidays(self.calendars.iter())?;
+        tx.keep_holidays(self.calendars.values())?;
         self.versions.chunks(BATCH).try_for_each(|rows| tx.insert(rows))?;
         self.version_files.chunks(BATCH).try_for_each(|rows| tx.update(rows))?;
         tx.keep_attachments(std::mem::take(&mut self.contents))?;

@@ -81,7 +81,7 @@ impl<'a> Editor<'a> {
                 self.edit.only_lapsed.insert(row.id.clone());
             }
             for old in original.triggers.iter().filter(|old| !triggers.contains(old)) {
-                self.edit.basis.revisions.insert((old.workflow.clone(), old.id.clone()), old.revision);
+                self.edit.basis.revisions.insert((old.workflow.clone(), old.id.clone(), old.revision));
             }
             self.edit.triggers.extend(triggers.into_iter().filter(|new| !original.triggers.contains(new)));
             self.edit.basis.workflows.push(original.row);
@@ -229,7 +229,7 @@ impl<'a> Editor<'a> {
 
     pub fn follow_site_zone(&mut self, entry: &mut Entry, zone: &str) {
         let skips = entry.triggers.iter().flat_map(TriggerRow::skips).cloned().collect();
-        for trigger in entry.triggers.iter_mut().filter(|it| it.start.0.timezone.is_none() && it.zone != zone) {
+        for trigger in entry.triggers.iter_mut().filter(|trigger| trigger.must_move_to(zone)) {
             self.pass_over(&entry.row, trigger, Cause::Changed);
             trigger.zone = zone.into();
             trigger.anchor = self.now;

@@ -1,22 +1,26 @@
 //! What saving, publishing, enabling and the site's settings do to workflows and their triggers.
 
+mod checker;
 mod edit;
 mod entry;
-mod files;
-mod refresh;
+mod parts;
+mod pruning;
 mod rezoning;
 mod save;
 mod sensors;
 mod skips;
 mod stamps;
+mod watched;
 
+pub use checker::{Checker, Examination, Passed};
 pub use edit::{Edit, Planned, commit, count_edits};
 pub use entry::{Editor, Entry};
-pub use files::{Listing, Synced, sync_files};
+pub use pruning::Leftovers;
 pub use rezoning::go_on_rezoning;
-pub use save::{SaveKind, SaveOutcome, Saved, check_all, plan_save, refuse_past, refuse_stale};
+pub use save::{SaveKind, SaveOutcome, Saved, plan_save, refuse_past, refuse_stale};
 pub use skips::{SkipChange, next_to_start, skip, undo_skip};
 pub use stamps::{Restamping, note_stamps};
+pub use watched::{ListedFile, Listing, Synced, sync_files};
 
 use crate::Result;
 use crate::base::time::Time;
@@ -55,10 +59,10 @@ pub fn plan_setting(tx: &mut Tx<'_>, registry: &Registry, key: &str, value: &str
     editor.edit.setting = Some((key.into(), value.into()));
     let mut entries = Vec::new();
     if old.timezone != new.timezone {
-        editor.edit.basis.edits = Some(count_edits(tx)?);
+        editor.edit.exclude_others(tx)?;
         entries = rezoning::plan_batch(tx, &mut editor, &new.timezone, "")?;
     } else if old.versioning == Versioning::Manual && new.versioning == Versioning::Automatic {
-        editor.edit.basis.edits = Some(count_edits(tx)?);
+        editor.edit.exclude_others(tx)?;
         let rows = tx.unpublished_workflows()?;
         entries = editor.load(tx, rows)?;
         editor.counts_from_next_drain = true;

@@ -3,13 +3,20 @@
 //! The store notes how far that has come. If the command that changed the zone is cut off, a drain does the rest.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::{Editor, Entry, Planned, commit};
+use crate::Result;
 use crate::extend::Registry;
 use crate::store::{BATCH, Store, Tx};
-use crate::{Error, Result};
+
+/// A walker whom another has overtaken stays out of the way for this long.
+const AFTER_OVERTAKEN: Duration = Duration::from_millis(500);
 
 /// The last workflow that has been moved, before an edit and after it. `None` while no move is under way.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Rezoning {
     pub before: Option<String>,
     pub after: Option<String>,
@@ -21,7 +28,7 @@ pub(super) fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, zone: &str, a
     let before = tx.site()?.rezoned_up_to().map(String::from);
     editor.edit.rezoning = Some(Rezoning { before, after: workflows.get(BATCH - 1).cloned() });
     let mut followers = tx.triggers_of(&workflows)?;
-    followers.retain(|trigger| trigger.start.0.timezone.is_none() && trigger.zone != zone);
+    followers.retain(|trigger| trigger.must_move_to(zone));
     let rows = tx.readable_workflows(followers.iter().map(|trigger| &trigger.workflow))?;
     let mut entries = editor.load(tx, rows)?;
     for entry in &mut entries {
@@ -32,19 +39,21 @@ pub(super) fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, zone: &str, a
 
 /// Does one more batch, if a move is under way. Gives whether one was.
 pub async fn go_on_rezoning(store: &Store, registry: &Arc<Registry>) -> Result<bool> {
+    let Some(after) = store.read(|tx| Ok(tx.site()?.rezoned_up_to().map(String::from))).await? else {
+        return Ok(false);
+    };
     let plugins = registry.clone();
     let plan = move |tx: &mut Tx<'_>| {
         let mut editor = Editor::new(tx, &plugins)?;
-        let Some(after) = tx.site()?.rezoned_up_to().map(String::from) else {
-            return Ok(Planned { edit: editor.finish(Vec::new()), answer: false });
-        };
+        // The command and the servers all see the work. If they raced for each batch, the losers would hold up the drain.
+        let is_overtaken = tx.site()?.rezoned_up_to() != Some(&after);
         let zone = tx.settings()?.timezone;
-        let entries = plan_batch(tx, &mut editor, &zone, &after)?;
-        Ok(Planned { edit: editor.finish(entries), answer: true })
+        let entries = if is_overtaken { Vec::new() } else { plan_batch(tx, &mut editor, &zone, &after)? };
+        Ok(Planned { edit: editor.finish(entries), answer: is_overtaken })
     };
-    match commit(store, registry, plan).await {
-        // The command and the servers all work at it, and another has been quicker each time.
-        Err(Error::Conflict(_)) => Ok(true),
-        result => result,
+    let was_overtaken = commit(store, registry, plan).await?;
+    if was_overtaken {
+        tokio::time::sleep(AFTER_OVERTAKEN).await;
     }
+    Ok(true)
 }

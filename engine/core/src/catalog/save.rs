@@ -1,26 +1,19 @@
 //! Saving: from checked files to versions.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use rayon::iter::{ParallelBridge, ParallelIterator};
-
 use super::edit::lost_skip;
-use super::{Editor, Planned, count_edits};
+use super::{Editor, Planned};
 use crate::base::digest;
-use crate::base::time::Time;
 use crate::base::words::words;
-use crate::check::{CheckCache, Checked, Examined, examine};
+use crate::check::Checked;
 use crate::extend::Registry;
 use crate::model::Workflow;
 use crate::model::settings::Versioning;
 use crate::schedule::{Difference, difference};
-use crate::source::{Report, Source};
-use crate::store::{AttachedRow, BATCH, FileRow, Json, Tx, VersionFile, VersionFilesRow, VersionRow, WorkflowRow};
+use crate::source::Report;
+use crate::store::{AttachedRow, FileRow, Json, NewVersionRow, Tx, VersionFile, VersionFilesRow, WorkflowRow};
 use crate::{Error, Result};
-
-/// Fewer files are checked on one thread.
-const WORTH_THREADS: usize = 100;
 
 words! {
     SaveOutcome {
@@ -41,40 +34,6 @@ pub struct Saved {
     pub published: bool,
     /// What else the save does, and its author may not expect.
     pub notes: Vec<String>,
-}
-
-/// Checks each file, and that no two have one id.
-pub fn check_all(
-    sources: impl Iterator<Item = Result<Source, Report>> + Send,
-    registry: &Registry,
-    site_zone: &str,
-    now: Time,
-) -> Result<Vec<Result<Examined, Report>>> {
-    let zone = registry.zones.require(site_zone)?;
-    let mut seen = HashMap::new();
-    let cache = CheckCache::default();
-    let check_one = |(place, source): (usize, Result<_, _>)| {
-        (place, source.and_then(|it| examine(it, registry, &zone, now, &cache)))
-    };
-    let mut all: Vec<_> = match sources.size_hint().0 {
-        ..WORTH_THREADS => sources.enumerate().map(check_one).collect(),
-        _ => sources.enumerate().par_bridge().map(check_one).collect(),
-    };
-    all.sort_by_cached_key(|(place, _)| *place);
-    let claim_id = |(_, checked): (_, Result<Examined, Report>)| {
-        let examined = checked?;
-        let Examined::Workflow(checked) = &examined else { return Ok(examined) };
-        match seen.insert(checked.workflow.id.clone(), checked.source.name.clone()) {
-            Some(other) => Err(taken(checked, other.display())),
-            None => Ok(examined),
-        }
-    };
-    Ok(all.into_iter().map(claim_id).collect())
-}
-
-pub(super) fn taken(checked: &Checked, by: impl std::fmt::Display) -> Report {
-    let message = format!("the id `{}` is also that of {by}", checked.workflow.id);
-    checked.refuse(checked.id_span, message, "give one of them another `id`")
 }
 
 /// Refuses a file that gives a trigger new timing with no slot ahead.
@@ -123,72 +82,18 @@ pub enum SaveKind<'a> {
     Whole,
     /// As `Whole`, but it puts the workflow into the project.
     InProject(&'a str),
-    /// As `InProject`, and the project's other workflows are deleted.
-    AsProject(&'a str),
     /// An edit of the latest version. It acts on `enabled` only if it changes that.
     Edit,
 }
 
-/// No two of the files have one id. `progress` gets how many are done.
+/// For a batch of files, of which no two have one id.
 pub fn plan_save(
     tx: &mut Tx<'_>,
     registry: &Registry,
     files: &[&Checked],
     kind: SaveKind<'_>,
-    progress: impl Fn(usize),
 ) -> Result<Planned<Vec<Saved>>> {
     let mut editor = Editor::new(tx, registry)?;
-    let mut saved = Vec::new();
-    for batch in files.chunks(BATCH) {
-        saved.extend(plan_batch(tx, &mut editor, batch, kind)?);
-        progress(saved.len());
-    }
-    if let SaveKind::AsProject(project) = kind {
-        saved.extend(plan_pruning(tx, &mut editor, project, files)?);
-    }
-    Ok(Planned { edit: editor.finish(Vec::new()), answer: saved })
-}
-
-fn plan_pruning(tx: &mut Tx<'_>, editor: &mut Editor<'_>, project: &str, files: &[&Checked]) -> Result<Vec<Saved>> {
-    // Two deploys at once must leave one's workflows, and not a mix.
-    editor.edit.basis.edits = Some(count_edits(tx)?);
-    let kept: HashSet<_> = files.iter().map(|file| &file.workflow.id).collect();
-    let mut gone = tx.ids_in_project(project)?;
-    gone.retain(|id| !kept.contains(id));
-    if gone.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut namers = HashMap::new();
-    for Checked { workflow, alerted, .. } in files {
-        let named = workflow.named_workflows().into_iter().map(|(_, id)| id);
-        namers.extend(named.chain(alerted.iter().map(|id| id.value.as_str())).map(|id| (id, &workflow.id)));
-    }
-    let mut deleted = Vec::new();
-    for ids in gone.chunks(BATCH) {
-        let mut rows = tx.workflows_named(ids)?;
-        let mut entries = editor.load(tx, ids.iter().filter_map(|id| rows.remove(id)).collect())?;
-        for entry in &mut entries {
-            let mut notes =
-                Vec::from_iter(namers.get(entry.row.id.as_str()).map(|id| format!("`{id}` still names it")));
-            if entry.row.disabled_by.is_some() {
-                notes.push("it is disabled, which does not pass to a workflow with another id".into());
-            }
-            editor.delete(entry);
-            let WorkflowRow { id, saved, .. } = &entry.row;
-            deleted.push(Saved {
-                id: id.clone(),
-                version: *saved,
-                outcome: SaveOutcome::Deleted,
-                published: false,
-                notes,
-            });
-        }
-        editor.keep(entries);
-    }
-    Ok(deleted)
-}
-
-fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind: SaveKind<'_>) -> Result<Vec<Saved>> {
     let is_automatic = tx.settings()?.versioning == Versioning::Automatic;
     let mut stored = tx.workflows_named(files.iter().map(|file| &file.workflow.id))?;
     let row = |file: &&Checked| stored.remove(&file.workflow.id).unwrap_or_else(|| unsaved(&file.workflow.id));
@@ -196,7 +101,8 @@ fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind
     let mut saved = Vec::new();
     for (file @ Checked { workflow, source, attached, .. }, entry) in files.iter().copied().zip(&mut entries) {
         let path = source.path.display().to_string();
-        let whole = digest([&path, &source.text, &serde_json::to_string(workflow).unwrap_or_default()]);
+        let definition = serde_json::to_string(workflow).expect("stored types have text keys");
+        let whole = digest([&path, &source.text, &definition]);
         let skips_lost_before = editor.edit.lost_skips.len();
         let outcome = outcome(tx, &entry.row, file, &whole)?;
         let base = if kind == SaveKind::Edit && !entry.row.deleted {
@@ -208,12 +114,12 @@ fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind
         editor.edit.contents.extend(attached.iter().map(|file| (file.content.digest.clone(), file.content.clone())));
         if outcome != SaveOutcome::Unchanged {
             add_version(&mut entry.row, workflow, whole);
-            editor.edit.versions.push(VersionRow {
+            editor.edit.versions.push(NewVersionRow {
                 workflow: workflow.id.clone(),
                 number: entry.row.saved,
                 saved_at: tx.now,
                 path: path.clone(),
-                definition: Json(workflow.clone()),
+                definition,
                 source: source.text.clone(),
                 attached: version_files,
             });
@@ -232,7 +138,7 @@ fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind
         let project_before = entry.row.project.clone().filter(|_| outcome != SaveOutcome::Created);
         match kind {
             SaveKind::Whole => entry.row.project = None,
-            SaveKind::InProject(project) | SaveKind::AsProject(project) => entry.row.project = Some(project.into()),
+            SaveKind::InProject(project) => entry.row.project = Some(project.into()),
             SaveKind::Edit => {}
         }
         if is_automatic && is_unpublished {
@@ -268,9 +174,12 @@ fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, files: &[&Checked], kind
         });
     }
     let starts = files.iter().flat_map(|file| &file.workflow.triggers).map(|trigger| &trigger.start);
-    editor.edit.calendars.extend(starts.filter(|start| start.working_days.is_some()).cloned());
-    editor.keep(entries);
-    Ok(saved)
+    for start in starts {
+        if let Some(list) = start.working_days.as_ref().and_then(|days| days.holiday_list.as_ref()) {
+            editor.edit.calendars.entry(list.digest.clone()).or_insert_with(|| start.clone());
+        }
+    }
+    Ok(Planned { edit: editor.finish(entries), answer: saved })
 }
 
 fn json_unless_empty<T>(items: Vec<T>) -> Option<Json<Vec<T>>> {

@@ -68,6 +68,13 @@ pub(crate) enum Examined {
 }
 
 impl Examined {
+    pub fn workflow(&self) -> Option<&Checked> {
+        match self {
+            Self::Workflow(checked) => Some(checked),
+            Self::Shared { .. } => None,
+        }
+    }
+
     /// For a caller that can do nothing with any other file.
     pub fn into_workflow(self) -> Result<Checked, Report> {
         match self {

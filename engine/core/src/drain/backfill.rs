@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::claim::{Claims, Spent};
-use crate::admission::{Decision, Lineage, NewInstance};
+use crate::admission::{Decision, EarlyGates, Lineage, NewInstance};
 use crate::base::time::{Millis, Slot, Time};
 use crate::base::{digest, limits};
 use crate::model::{Cause, DEFAULT_TENANT, Slots};
@@ -185,7 +185,12 @@ impl BackfillPlan {
         }
         refuse_excess(tx, &self.workflow, self.slots.len())?;
         let slots = Vec::from(self.slots.clone());
-        let mut claims = Claims::open(tx, slots.iter().map(|it| (&self.triggers[it.trigger], &it.due)), reserved_by)?;
+        let mut claims = Claims::open(
+            tx,
+            slots.iter().map(|it| (&self.triggers[it.trigger], &it.due)),
+            EarlyGates::default(),
+            reserved_by,
+        )?;
         if self.force {
             claims.spent.pruned.clear();
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::Result;
-use crate::admission::{Admission, Decision, Lineage, NewInstance, Refusal};
+use crate::admission::{Admission, Decision, EarlyGates, Lineage, NewInstance, Refusal};
 use crate::base::time::{Millis, Slot, Time};
 use crate::catalog::note_stamps;
 use crate::model::{Cause, Cursor, Incident, Missed, OnMissed, Passed};
@@ -43,7 +43,21 @@ pub struct Claimed {
     pub ended: Vec<Ended>,
 }
 
-pub fn claim(tx: &mut Tx<'_>, shared: &Shared, mut plans: Vec<Planned>, starter: &Starter) -> Result<Claimed> {
+impl Claimed {
+    pub fn add(&mut self, mut other: Self) {
+        self.ledger.append(&mut other.ledger);
+        self.faults.append(&mut other.faults);
+        self.ended.append(&mut other.ended);
+    }
+}
+
+pub fn claim(
+    tx: &mut Tx<'_>,
+    shared: &Shared,
+    mut plans: Vec<Planned>,
+    gates: EarlyGates,
+    starter: &Starter,
+) -> Result<Claimed> {
     let revisions = tx.revisions(plans.iter().map(|it| &it.trigger.workflow))?;
     let revisions: HashMap<_, _> = revisions.iter().map(|(workflow, id, number)| ((workflow, id), *number)).collect();
     plans.retain(|Planned { trigger, .. }| revisions.get(&(&trigger.workflow, &trigger.id)) == Some(&trigger.revision));
@@ -51,8 +65,8 @@ pub fn claim(tx: &mut Tx<'_>, shared: &Shared, mut plans: Vec<Planned>, starter:
         return Ok(Claimed::default());
     }
     let slots = plans.iter().flat_map(|it| it.plan.iter().flat_map(|plan| &plan.due).map(|due| (&it.trigger, due)));
-    let mut claims = Claims::open(tx, slots, starter.reserved_by())?;
-    let mut triggers = Vec::new();
+    let mut claims = Claims::open(tx, slots, gates, starter.reserved_by())?;
+    let mut triggers = Vec::with_capacity(plans.len());
     let mut faults = Vec::new();
     for Planned { mut trigger, plan, now } in plans {
         let (due_at, fault) = match plan {
@@ -145,9 +159,10 @@ impl Claims {
     pub fn open<'a>(
         tx: &mut Tx<'_>,
         slots: impl Iterator<Item = (&'a TriggerRow, &'a DueSlot)> + Clone,
+        gates: EarlyGates,
         reserved_by: Option<String>,
     ) -> Result<Self> {
-        let admission = Admission::open(tx, slots.clone().map(|(trigger, _)| &trigger.workflow))?;
+        let admission = Admission::open_with(tx, slots.clone().map(|(trigger, _)| &trigger.workflow), gates)?;
         Ok(Self { spent: Spent::among(tx, slots)?, admission, reserved_by, ledger: Vec::new() })
     }
 

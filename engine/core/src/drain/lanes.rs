@@ -13,7 +13,6 @@ use super::{Attempted, Drain, report};
 use crate::Result;
 use crate::base::pace::{Outage, Shutdown, sleep};
 use crate::base::time::{Millis, Time};
-use crate::runner::Starter;
 use crate::store::LOCK_RETRY;
 
 /// One of the loops that drain under `run`.
@@ -154,7 +153,7 @@ impl Drain {
         };
         let claim = async {
             let _lock = self.shared.store.lock_drain().await;
-            self.claim(batch, Starter::Server).await
+            self.claim_in_halves(batch).await
         };
         let (attempted, next) = tokio::join!(claim, plan_ahead);
         let Attempted { claimed, was_locked_out } = attempted?;

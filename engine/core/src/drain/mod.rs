@@ -17,7 +17,7 @@ use crate::runner::{Shared, Starter};
 use crate::store::{DuePlace, Extent, Priority, Shards, Tx};
 use crate::{Error, Result};
 use claim::{AFTER_FAULT, Claimed};
-use planning::Batch;
+use planning::{Batch, HERD};
 pub use report::Drained;
 use report::report;
 pub use retention::Pruning;
@@ -64,8 +64,28 @@ impl Drain {
         Ok(drained)
     }
 
+    /// Where writers run side by side, a herd's batch is claimed in two halves at once.
+    async fn claim_in_halves(&self, mut batch: Batch) -> Result<Attempted> {
+        if !self.shared.store.has_shards() || batch.plans.len() < HERD || !batch.unreadable.is_empty() {
+            return self.claim(batch, Starter::Server).await;
+        }
+        let half = batch.split_off_half();
+        match tokio::join!(self.claim(half, Starter::Server), self.claim(batch, Starter::Server)) {
+            (Ok(mut both), Ok(other)) => {
+                both.claimed.add(other.claimed);
+                both.was_locked_out |= other.was_locked_out;
+                Ok(both)
+            }
+            (Ok(half), Err(error)) | (Err(error), Ok(half)) => {
+                report(half.claimed, &self.shared.meter);
+                Err(error)
+            }
+            (Err(error), Err(_)) => Err(error),
+        }
+    }
+
     async fn claim(&self, batch: Batch, starter: Starter) -> Result<Attempted> {
-        let Batch { mut plans, unreadable, planned_for, is_early, .. } = batch;
+        let Batch { mut plans, unreadable, gates, planned_for, comes_at, is_early, .. } = batch;
         let extent = match starter {
             Starter::Server if unreadable.is_empty() => {
                 Extent::Available(Shards::of_all(plans.iter().map(|planned| &planned.trigger.workflow)))
@@ -73,14 +93,16 @@ impl Drain {
             _ => Extent::Site,
         };
         let shared = self.shared.clone();
-        let claim = self.shared.store.try_write(extent, Priority::Urgent, move |tx: &mut Tx<'_>| {
+        let priority = comes_at.map_or(Priority::Urgent, Priority::Timed);
+        let claim = self.shared.store.try_write(extent, priority, move |tx: &mut Tx<'_>| {
             for row in &unreadable {
                 tx.set_trigger_aside(row, planned_for + AFTER_FAULT)?;
             }
             plans.retain(|planned| tx.locks.hold(Shards::of(&planned.trigger.workflow)));
             // Only the store's clock says that a slot has come. The next look meets it again.
             let is_too_early = is_early && tx.now < planned_for;
-            let claimed = if is_too_early { Claimed::default() } else { claim::claim(tx, &shared, plans, &starter)? };
+            let claimed =
+                if is_too_early { Claimed::default() } else { claim::claim(tx, &shared, plans, gates, &starter)? };
             Ok(Attempted { claimed, was_locked_out: !tx.locks.refused.is_empty() })
         });
         Ok(claim.await?.unwrap_or(Attempted { claimed: Claimed::default(), was_locked_out: true }))

@@ -9,6 +9,7 @@ use super::claim::{ClaimPlan, Planned};
 use super::lanes::Lane;
 use super::{Drain, upkeep};
 use crate::Result;
+use crate::admission::EarlyGates;
 use crate::base::busy::Busy;
 use crate::base::pace::hold_until;
 use crate::base::time::{Clock, Millis, Time};
@@ -16,7 +17,7 @@ use crate::extend::Registry;
 use crate::model::{Cursor, Plan, Policy, Slots};
 use crate::runner::DefinitionBatch;
 use crate::schedule::{Timing, schedules_due};
-use crate::store::{BATCH, DuePlace, TriggerRow, UnreadableRow, blocking};
+use crate::store::{BATCH, DuePlace, MOMENT, Shards, TriggerRow, UnreadableRow, blocking};
 
 /// Triggers that are due at once.
 pub const HERD: usize = 100;
@@ -43,18 +44,37 @@ impl Due {
 }
 
 /// A batch that is ready to be claimed.
+#[derive(Default)]
 pub struct Batch {
     pub plans: Vec<Planned>,
     pub unreadable: Vec<UnreadableRow>,
     /// Of a herd's workflows.
     pub definitions: DefinitionBatch,
+    pub gates: EarlyGates,
     pub planned_for: Time,
+    /// If that is still a moment away, when the machine's clock gets there.
+    pub comes_at: Option<Time>,
     /// It was planned before its time had come.
     pub is_early: bool,
     /// Where the next batch begins, if this one is full.
     pub continues_after: Option<DuePlace>,
     /// As in [`Lane`].
     pub left: BTreeSet<PathBuf>,
+}
+
+impl Batch {
+    /// Takes out the plans of half the shards, which can be claimed beside the rest.
+    pub fn split_off_half(&mut self) -> Self {
+        let is_taken = |workflow: &str| Shards::LOWER_HALF.meets(Shards::of(workflow));
+        Self {
+            plans: self.plans.extract_if(.., |planned| is_taken(&planned.trigger.workflow)).collect(),
+            gates: self.gates.split_off(is_taken),
+            planned_for: self.planned_for,
+            comes_at: self.comes_at,
+            is_early: self.is_early,
+            ..Self::default()
+        }
+    }
 }
 
 impl Drain {
@@ -117,15 +137,19 @@ impl Drain {
         let continues_after = due.triggers.get(BATCH - 1).map(DuePlace::from);
         let left =
             if is_own_work { leave_libraries(&self.shared.registry, &mut due.triggers) } else { BTreeSet::new() };
-        // A herd's definitions are read here, where they keep no writer waiting.
+        // A herd's definitions and gates are read here, where they keep no writer waiting.
         let workflows: Vec<_> = due.triggers.iter().map(|trigger| trigger.workflow.clone()).collect();
         let prefetch = async {
             if up_since.is_none() || workflows.len() < HERD {
-                return DefinitionBatch::default();
+                return Default::default();
             }
             let shared = self.shared.clone();
             // If it fails, the claim reads them.
-            self.shared.store.read(move |tx| shared.definitions.prefetch(tx, workflows)).await.unwrap_or_default()
+            let read = self
+                .shared
+                .store
+                .read(move |tx| Ok((EarlyGates::read(tx, &workflows)?, shared.definitions.prefetch(tx, workflows)?)));
+            read.await.unwrap_or_default()
         };
         let registry = self.shared.registry.clone();
         let planning = blocking(move || {
@@ -133,12 +157,14 @@ impl Drain {
             let _busy = is_own_work.then(|| Busy::with("working out slots"));
             let plans = plan(&registry, due, up_since);
             if let Some(at) = comes_at.filter(|_| !plans.is_empty()) {
-                hold_until(at, LEAD);
+                // The writer waits out the rest, so that no thread has to be woken once the slot is due.
+                hold_until(at - MOMENT, LEAD);
             }
             plans
         });
-        let (plans, definitions) = tokio::join!(planning, prefetch);
-        Batch { plans, unreadable, definitions, planned_for, is_early: comes_at.is_some(), continues_after, left }
+        let (plans, (gates, definitions)) = tokio::join!(planning, prefetch);
+        let is_early = comes_at.is_some();
+        Batch { plans, unreadable, definitions, gates, planned_for, comes_at, is_early, continues_after, left }
     }
 }
 

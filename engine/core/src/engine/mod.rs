@@ -37,7 +37,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 pub use approvals::Ruling;
-pub use deploy::{DeployRequest, Reviewed, Sources};
+pub use deploy::{DeployRequest, Reviewed};
 pub use holds::{Hold, SeenHold, SkipRequest};
 pub use instances::{Cancel, OutputQuery, Signal};
 pub use items::ItemQuery;

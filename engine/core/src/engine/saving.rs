@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::Engine;
-use crate::catalog::{self, Listing, SaveKind, Saved, Synced};
+use crate::catalog::{self, Checker, Listing, SaveKind, Saved, Synced};
 use crate::check::{Checked, Examined};
 use crate::engine::access::Right;
 use crate::model::check_name;
 use crate::runner::Shared;
-use crate::source::{Files, Report, Source};
+use crate::source::{Files, Report, Source, Sources};
 use crate::store::{AuditAction, Tx, WorkflowRow, blocking};
 use crate::{Error, Result};
 
@@ -22,30 +22,29 @@ pub struct SaveRequest {
 impl Engine {
     /// Reads each source as this site would, or as one in `timezone`. Only for an admin can a source name files
     /// on the server.
-    pub async fn check(
-        &self,
-        sources: impl IntoIterator<Item = Result<Source, Report>, IntoIter: Send> + Send + 'static,
-        timezone: Option<String>,
-    ) -> Result<Vec<Result<Checked, Report>>> {
-        let examined = self.examine(sources, timezone).await?;
-        Ok(examined.into_iter().map(|examined| examined?.into_workflow()).collect())
+    pub async fn check(&self, sources: Sources, timezone: Option<String>) -> Result<Vec<Result<Checked, Report>>> {
+        let checker = self.checker(timezone).await?;
+        let sources = self.confine(sources);
+        let check = blocking(move || {
+            let mut files = Vec::new();
+            checker.examine_all(&sources, |examined| files.push(examined.and_then(Examined::into_workflow)));
+            files
+        });
+        Ok(check.await)
     }
 
-    pub(super) async fn examine(
-        &self,
-        sources: impl IntoIterator<Item = Result<Source, Report>, IntoIter: Send> + Send + 'static,
-        timezone: Option<String>,
-    ) -> Result<Vec<Result<Examined, Report>>> {
+    pub(super) async fn checker(&self, timezone: Option<String>) -> Result<Checker> {
         let (site_zone, now) = self.read(Right::Plan, |tx, _| Ok((tx.settings()?.timezone, tx.now))).await?;
-        let may_read_disk = self.caller.may(Right::Administer);
-        let confine = move |source: Source| if may_read_disk { source } else { source.kept_off_the_disk() };
-        let sources = sources.into_iter().map(move |source| source.map(confine));
-        let registry = self.shared.registry.clone();
-        blocking(move || catalog::check_all(sources, &registry, &timezone.unwrap_or(site_zone), now)).await
+        Checker::new(self.shared.registry.clone(), &timezone.unwrap_or(site_zone), now)
+    }
+
+    pub(super) fn confine(&self, sources: Sources) -> Sources {
+        if self.caller.may(Right::Administer) { sources } else { sources.map(Source::kept_off_the_disk) }
     }
 
     pub async fn check_one(&self, source: Source, timezone: Option<String>) -> Result<Checked> {
-        self.check([Ok(source)], timezone).await?.remove(0).map_err(|report| Error::Files(vec![report]))
+        let mut files = self.check(Sources::from_iter([Ok(source)]), timezone).await?;
+        files.remove(0).map_err(|report| Error::Files(vec![report]))
     }
 
     /// Text that comes in a request, as a source of that workflow. It keeps the folder and, unless `format` names
@@ -135,10 +134,13 @@ impl Engine {
                 files.iter().try_for_each(|file| catalog::refuse_stale(tx, &file.workflow.id, base))?;
             }
             if !request.allow_past {
-                refuse_past_schedules(tx, shared, &files)?;
+                let refused = past_schedules(tx, shared, &files)?;
+                if !refused.is_empty() {
+                    return Err(Error::Files(refused));
+                }
             }
             let kind = if request.base_version.is_some() { SaveKind::Edit } else { SaveKind::Whole };
-            catalog::plan_save(tx, &shared.registry, &Vec::from_iter(&files), kind, |_| {})
+            catalog::plan_save(tx, &shared.registry, &Vec::from_iter(&files), kind)
         });
         apply.await
     }
@@ -150,10 +152,10 @@ impl Engine {
     }
 }
 
-pub(super) fn refuse_past_schedules(tx: &mut Tx<'_>, shared: &Shared, files: &[Checked]) -> Result<()> {
+pub(super) fn past_schedules(tx: &mut Tx<'_>, shared: &Shared, files: &[Checked]) -> Result<Vec<Report>> {
     let mut refused = Vec::new();
     for file in files {
         refused.extend(catalog::refuse_past(tx, &shared.registry, file)?);
     }
-    if refused.is_empty() { Ok(()) } else { Err(Error::Files(refused)) }
+    Ok(refused)
 }

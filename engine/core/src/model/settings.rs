@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const DAY: i64 = 86_400;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Versioning {
     /// Every save is published.
     Automatic,

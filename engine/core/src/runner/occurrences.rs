@@ -60,6 +60,10 @@ impl SensorNode {
         Ok(place.map(|place| Self { head, version, definition, zone, place }))
     }
 
+    pub fn shard(&self) -> Shards {
+        Shards::of(&self.head.workflow)
+    }
+
     pub fn start(&self) -> &Start {
         &self.definition.workflow.triggers[self.place].start
     }
@@ -125,7 +129,7 @@ pub struct Offer {
 
 /// What [`take`] writes.
 pub fn shards_of(offers: &[Offer]) -> Shards {
-    let of_offer = |offer: &Offer| Shards::of(&offer.node.head.workflow) | shard_of_chain(offer.candidate.lineage);
+    let of_offer = |offer: &Offer| offer.node.shard() | shard_of_chain(offer.candidate.lineage);
     offers.iter().fold(Shards::NONE, |shards, offer| shards | of_offer(offer))
 }
 

@@ -144,7 +144,7 @@ impl Hooks {
         let is_mended = hook.has_fault && matches!(judged, Ok(Judged::Offers(_) | Judged::UnderContract(_)));
         if is_mended || (fault.is_some() && !hook.has_fault) {
             let node = listener.node.clone();
-            shared.store.write(move |tx| tx.set_sensor_fault(&node.head, fault)).await?;
+            shared.store.write_in(node.shard(), move |tx| tx.set_sensor_fault(&node.head, fault)).await?;
         }
         Ok(match judged {
             Ok(Judged::Offers(offers)) => answer_to(&self.intake.take(shared, offers).await?),

@@ -17,7 +17,7 @@ use crate::drain::Drained;
 use crate::extend::Plugin;
 use crate::model::Cause;
 use crate::model::progress::Heritage;
-use crate::runner::occurrences::{Fate, Offer, SensorNode, Taken, batch_length, stored_key, take};
+use crate::runner::occurrences::{Fate, Offer, SensorNode, Taken, batch_length, shards_of, stored_key, take};
 use crate::runner::{Shared, Starter};
 use crate::store::{SensorRow, Tx, blocking};
 use crate::{Error, Result};
@@ -146,7 +146,7 @@ impl Poller {
         self.detached(move || opened.call(now, state, |sensor, context| sensor.committed(context))).await?;
         if row.fault.is_some() {
             let node = self.node.clone();
-            self.shared.store.write(move |tx| tx.set_sensor_fault(&node.head, None)).await?;
+            self.shared.store.write_in(node.shard(), move |tx| tx.set_sensor_fault(&node.head, None)).await?;
             tracing::info!(workflow = row.workflow, "`{}` is polled with success again", row.id);
         }
         Ok(next_in)
@@ -198,7 +198,7 @@ impl Poller {
             let state = if offers.is_empty() { state.clone() } else { None };
             let (shared, node, seen, starter) =
                 (self.shared.clone(), self.node.clone(), seen.clone(), self.starter.clone());
-            let write = self.shared.store.write(move |tx| {
+            let write = self.shared.store.write_in(node.shard() | shards_of(&batch), move |tx| {
                 if !is_current(tx, &node, &seen)? {
                     return Ok(None);
                 }
@@ -222,7 +222,7 @@ impl Poller {
 
     async fn report(&self, fault: String) {
         let (node, server, stored) = (self.node.clone(), self.server.clone(), fault.clone());
-        let write = self.shared.store.write(move |tx| {
+        let write = self.shared.store.write_in(node.shard(), move |tx| {
             let row = tx.sensor(&node.head)?.filter(|row| server.is_none() || row.poller == server);
             let is_new = row.is_some_and(|row| row.fault.as_ref() != Some(&stored));
             if is_new {

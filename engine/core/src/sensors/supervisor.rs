@@ -19,7 +19,7 @@ use crate::extend::Plugin;
 use crate::model::Sensing;
 use crate::runner::occurrences::SensorNode;
 use crate::runner::{Servers, Shared, Starter};
-use crate::store::{BATCH, SensorHead, Tx, WorkerRow};
+use crate::store::{BATCH, SensorHead, Shards, Tx, WorkerRow};
 use crate::{Error, Result};
 
 /// The store can change a thousand times a second.
@@ -193,7 +193,8 @@ impl Supervisor {
     async fn hand_over(&self, heads: Vec<SensorHead>) -> Result<()> {
         for heads in heads.chunks(BATCH).map(<[_]>::to_vec) {
             let own_id = Some(self.server.id.clone());
-            let write = self.shared.store.write(move |tx| {
+            let shards = Shards::of_all(heads.iter().map(|head| &head.workflow));
+            let write = self.shared.store.write_in(shards, move |tx| {
                 for head in heads {
                     if tx.sensor(&head)?.is_some_and(|row| row.poller == head.poller) {
                         tx.set_poller(&head, if head.poller == own_id { None } else { own_id.clone() })?;
@@ -245,7 +246,7 @@ impl Supervisor {
                 tracing::warn!(workflow, "its hook gets no request here, since this server has no `--listen`");
             } else if fault != it.head.fault {
                 fault.iter().for_each(|fault| tracing::error!(workflow, "{fault}"));
-                self.shared.store.write(move |tx| tx.set_sensor_fault(&node.head, fault)).await?;
+                self.shared.store.write_in(node.shard(), move |tx| tx.set_sensor_fault(&node.head, fault)).await?;
             }
             self.hooks.insert(it.key(), it.version);
         }

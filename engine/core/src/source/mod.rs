@@ -5,6 +5,7 @@ mod named;
 mod path;
 mod report;
 mod setting;
+mod sources;
 mod tree;
 pub(crate) mod yaml;
 
@@ -17,6 +18,7 @@ pub use named::NamedFiles;
 pub use path::{absolute, normalise};
 pub use report::{Finding, Findings, Located, Report, Severity, Told};
 pub use setting::{Fields, Setting, nearest, suggest};
+pub use sources::Sources;
 pub use tree::{Shape, Span, Spanned, Tree};
 
 use crate::base::limits;

@@ -8,9 +8,13 @@ use tokio::sync::{Semaphore, watch};
 use super::database::{Access, Begun, Connection, Database};
 use super::{Deferred, Extent, Locks, Shards, Tx, blocking};
 use crate::base::busy::Busy;
-use crate::base::time::Clock;
+use crate::base::pace::hold_until;
+use crate::base::time::{Clock, Millis, Time};
 use crate::base::writer::Writing;
 use crate::{Error, Result};
+
+/// The longest that a timed transaction keeps its connection idle.
+pub const MOMENT: Millis = Millis(1);
 
 type BoxedValue = Box<dyn Any + Send>;
 pub type BoxedWork = Box<dyn FnOnce(&mut Tx<'_>) -> Result<BoxedValue> + Send>;
@@ -20,6 +24,8 @@ pub enum Priority {
     Ordinary,
     /// It goes ahead of this process's ordinary transactions.
     Urgent,
+    /// As `Urgent`, and it waits on its own thread for that time on the machine's clock, which must be a moment away.
+    Timed(Time),
 }
 
 pub struct Transaction {
@@ -60,7 +66,7 @@ struct Lane {
 impl Lanes {
     pub fn new(database: Arc<dyn Database>) -> Self {
         let writer = Lane::new(1, 1);
-        let sharer = if database.has_shards() { Lane::new(1, 1) } else { writer.clone() };
+        let sharer = if database.has_shards() { Lane::new(3, 2) } else { writer.clone() };
         let readers = match database.readers() {
             0 => writer.clone(),
             ordinary => Lane::new(ordinary + 1, ordinary),
@@ -76,13 +82,16 @@ impl Lanes {
         };
         let _place = match priority {
             Priority::Ordinary => Some(lane.ordinary.acquire().await.expect("a lane is never closed")),
-            Priority::Urgent => None,
+            Priority::Urgent | Priority::Timed(_) => None,
         };
         let turn = lane.turns.clone().acquire_owned().await.expect("a lane is never closed");
         let lane = lane.clone();
         let database = self.database.clone();
         blocking(move || {
             let _turn = turn;
+            if let Priority::Timed(time) = priority {
+                hold_until(time, MOMENT);
+            }
             lane.run(&*database, transaction)
         })
         .await

@@ -17,6 +17,7 @@ pub struct Shards(u64);
 impl Shards {
     pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(u64::MAX);
+    pub const LOWER_HALF: Self = Self(u32::MAX as u64);
     pub const COUNT: u32 = u64::BITS;
 
     /// The one of a workflow, or of whatever else has that name. A part is in its workflow's.

@@ -16,6 +16,7 @@ mod tables;
 mod tests;
 mod tx;
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
@@ -26,8 +27,8 @@ use tokio::sync::watch;
 pub use copy::COPIED;
 use database::Access;
 pub use database::{Guard, Presence};
-pub use lanes::Priority;
 use lanes::{BoxedWork, Failed, Lanes, Transaction};
+pub use lanes::{MOMENT, Priority};
 use location::database_at;
 pub use locks::{Extent, LOCK_RETRY, Locks, Shards};
 pub use record::{Cell, Column, Json, Kind, Record, Row, Table};
@@ -178,6 +179,15 @@ impl Store {
 
     /// As [`write`](Self::write), for work that stays within these shards.
     pub async fn write_in<T: Send + 'static>(&self, shards: Shards, work: impl Work<T>) -> Result<T> {
+        // Only work whose own shards are stuck joins the line of those that wait for a stalled server.
+        let attempt = move |tx: &mut Tx<'_>| {
+            if tx.locks.hold(shards) { work(tx).map(ControlFlow::Break) } else { Ok(ControlFlow::Continue(work)) }
+        };
+        let access = Access::Write(Extent::Available(shards));
+        let work = match self.transact(self.lanes(), access, Priority::Ordinary, attempt).await? {
+            ControlFlow::Break(value) => return Ok(value),
+            ControlFlow::Continue(work) => work,
+        };
         Ok(self.transact(self.lanes(), Access::Write(Extent::Each(shards)), Priority::Ordinary, work).await?)
     }
 

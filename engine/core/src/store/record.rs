@@ -1,7 +1,7 @@
 //! How Rust values become rows. Every column is a whole number or text, which every database has.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::base::json::JsonText;
 use crate::base::time::Time;
@@ -9,7 +9,8 @@ use crate::base::words::Word;
 use crate::{Error, Result};
 
 /// One value of a row, or a parameter. Only parameters can be lists.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Cell {
     Null,
     Int(i64),
@@ -220,7 +221,7 @@ macro_rules! tuple_rows {
 }
 tuple_rows!((A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
 
-/// Declares a struct whose fields are columns of a table.
+/// Declares a struct whose fields are columns of a table. It is serialised as the list of its cells.
 macro_rules! record {
     ($(#[$meta:meta])* $name:ident in $table:literal, key $key:literal { $($(#[$doc:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$meta])*
@@ -243,6 +244,18 @@ macro_rules! record {
 
             fn cells(&self) -> Vec<$crate::store::Cell> {
                 vec![$($crate::store::Column::cell(&self.$field),)*]
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_seq($crate::store::Record::cells(self))
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                $crate::store::Row::from_cells(Vec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
             }
         }
     };

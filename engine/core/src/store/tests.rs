@@ -152,7 +152,7 @@ async fn a_reader_sees_one_snapshot_and_holds_up_nobody([one, other]: [Store; 2]
     let runtime = tokio::runtime::Handle::current();
     let read = one.read(move |tx| {
         runtime.block_on(other.write(|tx| tx.insert(&[file("later", None)])))?;
-        tx.files()
+        tx.files_after("")
     });
     assert!(read.await.unwrap().is_empty());
     assert_eq!(files(&one).await.len(), 1);

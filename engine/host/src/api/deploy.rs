@@ -7,9 +7,9 @@ use axum::Json;
 use axum::extract::Request;
 use downbeat_core::access::Right;
 use downbeat_core::base::limits;
-use downbeat_core::source::{Files, Located, Report, SentFiles, Source, absolute};
+use downbeat_core::source::{Files, Located, Report, SentFiles, Source, Sources, absolute};
 use downbeat_core::view::{PlannedSave, Saved};
-use downbeat_core::{DeployRequest, Reviewed, Sources};
+use downbeat_core::{DeployRequest, Reviewed};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -122,12 +122,12 @@ async fn receive(request: Request) -> Result<(Sources, DeployRequest), Problem> 
     }
     let attached = Arc::new(SentFiles::new(attached.iter().map(|file| (&file.path, &file.text))));
     let folder = absolute(Path::new("."));
-    let sources = files.into_iter().map(move |file| source(file, &folder, &attached));
-    Ok((Box::new(sources), DeployRequest { allow_past, project, prune, allow_empty }))
+    let sources = Sources::new(files.len(), move |place| source(&files[place], &folder, &attached));
+    Ok((sources, DeployRequest { allow_past, project, prune, allow_empty }))
 }
 
 /// It counts as lying in the server's working folder, whatever folder its sender has it in.
-fn source(SentFile { path, text }: SentFile, folder: &Path, attached: &Arc<SentFiles>) -> Result<Source, Report> {
+fn source(SentFile { path, text }: &SentFile, folder: &Path, attached: &Arc<SentFiles>) -> Result<Source, Report> {
     let name = PathBuf::from(path);
     let file_name = name.file_name().filter(|it| it.len() <= 255 && !it.as_encoded_bytes().contains(&0));
     let file_name = file_name.ok_or_else(|| Report::about(&name, "is not the path of a file"))?;

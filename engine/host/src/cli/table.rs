@@ -14,16 +14,22 @@ const MAX_COLUMN_WIDTH: usize = 60;
 const STATUS_COLUMNS: [&str; 2] = ["STATUS", "OUTCOME"];
 
 /// A column that is empty in every row is left out. With no rows, there is only `if_empty`.
-pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>, if_empty: &str) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell).into_owned())).collect();
-    if rows.is_empty() {
+pub fn table<const N: usize>(
+    titles: [&str; N],
+    rows: impl Iterator<Item = [String; N]> + Clone,
+    if_empty: &str,
+) -> String {
+    // They are made twice, since a million of them would take more memory than the text.
+    let rows = rows.map(|row| row.map(|cell| one_line(&cell).into_owned()));
+    let widths = rows.clone().map(|row| row.map(|cell| cell.width()));
+    let Some(widths) = widths.reduce(|most, own| std::array::from_fn(|at| most[at].max(own[at]))) else {
         return format!("{if_empty}\n");
-    }
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().filter(|width| *width > 0);
+    };
+    let widest = |column: usize| Some(widths[column]).filter(|width| *width > 0);
     let columns: Vec<_> =
         (0..N).filter_map(|at| Some((at, widest(at)?.min(MAX_COLUMN_WIDTH).max(titles[at].len())))).collect();
     let mut text = String::new();
-    for (number, row) in [titles.map(String::from)].iter().chain(&rows).enumerate() {
+    for (number, row) in [titles.map(String::from)].into_iter().chain(rows).enumerate() {
         for (at, width) in &columns {
             let style = match number {
                 0 => BOLD,

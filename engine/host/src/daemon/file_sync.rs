@@ -96,8 +96,8 @@ impl FileSync {
             let workflow = self.engine.workflow(&saved.id).await?;
             tracing::info!(workflow = saved.id, "saved version {}, {}", saved.version, next_start(&workflow));
         }
-        if synced.saved.len() > MAX_NAMED {
-            tracing::info!("saved {} more", synced.saved.len() - MAX_NAMED);
+        if synced.saves > MAX_NAMED {
+            tracing::info!("saved {} more", synced.saves - MAX_NAMED);
         }
         Ok(())
     }

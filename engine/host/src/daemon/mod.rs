@@ -3,6 +3,7 @@
 mod file_sync;
 mod fingerprint;
 mod links;
+mod scan;
 mod systemd;
 mod watcher;
 

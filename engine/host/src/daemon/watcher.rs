@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use downbeat_core::extend::Registry;
 use downbeat_core::source::absolute;
 use downbeat_core::{Engine, Listing, Synced};
 use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
@@ -14,6 +13,7 @@ use tokio::sync::Notify;
 
 use super::fingerprint::Fingerprint;
 use super::links::Links;
+use super::scan::{Marks, Scan};
 
 /// How often the paths themselves are looked at. No event tells that a deploy has swapped a link above them.
 const ROOT_POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -28,13 +28,14 @@ const DEBOUNCE: Duration = Duration::from_millis(100);
 /// Files that never stand still are read all the same.
 const MAX_DEBOUNCES: u32 = 20;
 
-type Scan = BTreeMap<PathBuf, Fingerprint>;
-
 pub struct Watcher {
     engine: Engine,
     roots: Arc<[PathBuf]>,
     /// What the store is in step with.
-    accepted: Scan,
+    accepted: Marks,
+    /// Of the last listing.
+    listed: Marks,
+    /// It is the next listing.
     latest: Option<Scan>,
     /// The other files that the workflows name, as they were before the last listing was applied.
     attached: HashMap<PathBuf, Option<Fingerprint>>,
@@ -47,29 +48,13 @@ pub struct Watcher {
     subscription: Option<RecommendedWatcher>,
 }
 
-fn scan(roots: &[PathBuf], registry: &Registry) -> (Scan, Links) {
-    let mut files = Scan::new();
-    let mut links = BTreeMap::new();
-    for root in roots {
-        // A link is fingerprinted before its file, so that a change in between is found again at the next poll.
-        let found = crate::files::walk(root, registry, |link| _ = links.insert(link.to_owned(), Fingerprint::of(link)));
-        for file in found.into_iter().flatten() {
-            let Some(fingerprint) = Fingerprint::of(&file) else { continue };
-            if fingerprint.is_hard_link() {
-                links.insert(file.clone(), Some(fingerprint));
-            }
-            files.insert(file, fingerprint);
-        }
-    }
-    (files, Links::new(links))
-}
-
 impl Watcher {
     pub fn new(paths: &[PathBuf], engine: Engine) -> Self {
         let mut watcher = Self {
             engine,
             roots: paths.iter().map(|path| absolute(path)).collect(),
-            accepted: Scan::new(),
+            accepted: Marks::default(),
+            listed: Marks::default(),
             latest: None,
             attached: HashMap::new(),
             has_new_attached: false,
@@ -121,14 +106,23 @@ impl Watcher {
         Ok(subscription)
     }
 
-    async fn scan(&mut self) -> Scan {
+    /// Keeps it as the latest.
+    async fn scan(&mut self) -> Marks {
+        // Two would take twice the memory.
+        self.latest = None;
         let roots = self.roots.clone();
         let engine = self.engine.clone();
         let scan = tokio::task::spawn_blocking(move || {
             let began = Instant::now();
-            (scan(&roots, engine.registry()), began.elapsed())
+            let (scan, links) = Scan::of(&roots, engine.registry());
+            (scan.marks(), scan, links, began.elapsed())
         });
-        let Ok(((scan, links), took)) = scan.await else { return self.accepted.clone() };
+        let (marks, scan, links, took) = match scan.await {
+            Ok(scanned) => scanned,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The process is ending.
+            Err(_) => std::future::pending().await,
+        };
         if !links.lead_to_the_same_folders(&self.links) {
             // Events come from the folders that the links led to when they were subscribed to.
             self.subscription = self.subscribe().ok();
@@ -137,7 +131,8 @@ impl Watcher {
         }
         self.links = links;
         self.scan_took = took;
-        scan
+        self.latest = Some(scan);
+        marks
     }
 
     /// Returns when the files differ from what was accepted, and have stopped changing.
@@ -156,6 +151,7 @@ impl Watcher {
                 if scan != self.accepted {
                     break scan;
                 }
+                self.latest = None;
                 scanned = Instant::now();
                 tokio::time::sleep(DEBOUNCE).await;
             }
@@ -168,21 +164,16 @@ impl Watcher {
             }
             scan = again;
         }
-        self.latest = Some(scan);
     }
 
     pub async fn listing(&mut self) -> Listing {
-        let scan = match self.latest.take() {
-            Some(scan) => scan,
-            None => self.scan().await,
-        };
+        if self.latest.is_none() {
+            self.scan().await;
+        }
+        let scan = self.latest.take().expect("it has just been made");
         self.attached.iter_mut().for_each(|(file, fingerprint)| *fingerprint = Fingerprint::of(file));
-        let files = scan
-            .iter()
-            .map(|(file, fingerprint)| (file.clone(), self.accepted.get(file) != Some(fingerprint)))
-            .collect();
-        self.latest = Some(scan);
-        Listing { roots: self.roots.to_vec(), files }
+        self.listed = scan.marks();
+        Listing { roots: self.roots.iter().cloned().collect(), files: scan.compared_with(&self.accepted) }
     }
 
     /// The store is in step with the last listing.
@@ -190,6 +181,6 @@ impl Watcher {
         self.has_new_attached = synced.attached.iter().any(|file| !self.attached.contains_key(file));
         let before = |file: &PathBuf| (file.clone(), self.attached.get(file).copied().flatten());
         self.attached = synced.attached.iter().map(before).collect();
-        self.accepted = self.latest.take().unwrap_or_default();
+        self.accepted = std::mem::take(&mut self.listed);
     }
 }

@@ -8,12 +8,27 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rustix::fs::Access;
 use rustix::process::Pid;
 
-/// It takes the program, the arguments, the folder and the changes to the environment from `command`.
-pub fn start(command: &Command, streams: &[OwnedFd; 3]) -> io::Result<Pid> {
+/// `posix_spawnp` searches the engine's PATH, so a command's own is searched here. `None` if that finds nothing.
+pub fn program_of(command: &Command) -> Option<PathBuf> {
+    let program = command.get_program();
+    let own_path = command.get_envs().find(|(name, _)| *name == "PATH");
+    let Some((_, folders)) = own_path.filter(|_| !program.as_bytes().contains(&b'/')) else {
+        return Some(program.into());
+    };
+    let start = command.get_current_dir()?;
+    let mut files = std::env::split_paths(folders?).map(|folder| start.join(folder).join(program));
+    files.find(|file| file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok())
+}
+
+/// It takes the program's name, the arguments, the folder and the changes to the environment from `command`.
+pub fn start(program: &Path, command: &Command, streams: &[OwnedFd; 3]) -> io::Result<Pid> {
+    let program = c_text(program.as_os_str())?;
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let words = words.map(c_text).collect::<io::Result<Vec<_>>>()?;
     let variables = environment(command)?;
@@ -46,10 +61,9 @@ pub fn start(command: &Command, streams: &[OwnedFd; 3]) -> io::Result<Pid> {
         let flags = libc::POSIX_SPAWN_SETSID as c_short | libc::POSIX_SPAWN_SETSIGDEF as c_short;
         check(libc::posix_spawnattr_setflags(attributes, flags))?;
 
-        let program = words[0].as_ptr();
         check(libc::posix_spawnp(
             &mut id,
-            program,
+            program.as_ptr(),
             actions,
             attributes,
             word_pointers.as_ptr(),

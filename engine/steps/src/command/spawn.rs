@@ -46,10 +46,9 @@ pub fn wait_for(id: Pid) -> io::Result<ExitStatus> {
 
 /// `streams` become its input, output and errors.
 fn start(command: &mut Command, streams: [OwnedFd; 3]) -> io::Result<Pid> {
-    // `posix_spawnp` searches the engine's PATH and not the command's.
     #[cfg(target_os = "linux")]
-    if command.get_envs().all(|(name, _)| name != "PATH") {
-        match super::posix_spawn::start(command, &streams) {
+    if let Some(program) = super::posix_spawn::program_of(command) {
+        match super::posix_spawn::start(&program, command, &streams) {
             // Only after a fork does the C library have `sh` run a script in PATH that has no `#!` line.
             Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {}
             started => return started,

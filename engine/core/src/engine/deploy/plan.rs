@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::{DeployRequest, Reviewed, Sources};
+use super::{DeployRequest, Deployable, Reviewed};
 use crate::Result;
 use crate::catalog::{Entry, Planned, SaveOutcome, Saved};
 use crate::check::Checked;
@@ -15,7 +15,8 @@ use crate::engine::holds::Holds;
 use crate::engine::view::{FileDiff, PlannedSave};
 use crate::engine::{Engine, slots};
 use crate::extend::Registry;
-use crate::store::{BATCH, Tx, VersionRow, WorkflowRow};
+use crate::source::Sources;
+use crate::store::{Tx, VersionRow, WorkflowRow};
 
 /// Of each workflow, before and after.
 const SLOTS_SHOWN: usize = 3;
@@ -25,33 +26,33 @@ const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 impl Engine {
     /// It is refused as [`deploy`](Self::deploy) would be.
     pub async fn plan(&self, sources: Sources, request: DeployRequest) -> Result<Reviewed<PlannedSave>> {
-        let Reviewed { workflows: files, reports } = self.deployable(sources, &request).await?;
+        let Deployable { files, count, reports } = self.deployable(sources, &request).await?;
         let plan = self.read(Right::Plan, move |tx, shared| {
-            let Planned { edit, answer } = request.plan(tx, shared, &files, |_| {})?;
-            let mut planner = Planner {
-                registry: &shared.registry,
-                zone: tx.settings()?.timezone,
-                files: files.iter().map(|file| (file.workflow.id.as_str(), file)).collect(),
-                rows_after: edit.workflows().map(|row| (row.id.as_str(), row)).collect(),
-                shown: HashSet::new(),
-            };
-            let mut plan = Vec::with_capacity(answer.len());
-            for batch in answer.chunks(BATCH) {
-                let changed =
-                    batch.iter().map(|saved| saved.id.as_str()).filter(|id| planner.rows_after.contains_key(id));
-                let rows = tx.workflows_named(changed)?.into_values().filter(|row| !row.deleted).collect();
-                let before = Entry::load(tx, rows)?;
+            let mut plan = Vec::with_capacity(count);
+            let mut shown = HashSet::new();
+            request.plan(tx, shared, &files, |tx, batch, Planned { edit, answer }| {
+                let mut planner = Planner {
+                    registry: &shared.registry,
+                    zone: tx.settings()?.timezone,
+                    files: batch.iter().map(|file| (file.workflow.id.as_str(), file)).collect(),
+                    rows_after: edit.workflows().map(|row| (row.id.as_str(), row)).collect(),
+                    shown: &mut shown,
+                };
+                let rows = tx.workflows_named(planner.rows_after.keys())?;
+                let before = Entry::load(tx, rows.into_values().filter(|row| !row.deleted).collect())?;
                 let before: HashMap<_, _> = before.iter().map(|entry| (&entry.row.id, entry)).collect();
-                for saved in batch {
+                for saved in &answer {
                     plan.push(planner.describe(tx, saved, before.get(&saved.id).copied())?);
                 }
-            }
+                Ok(())
+            })?;
             Ok(plan)
         });
         Ok(Reviewed { workflows: plan.await?, reports })
     }
 }
 
+/// For one batch.
 struct Planner<'a> {
     registry: &'a Registry,
     zone: String,
@@ -59,7 +60,7 @@ struct Planner<'a> {
     /// Of the workflows that change in any way.
     rows_after: HashMap<&'a str, &'a WorkflowRow>,
     /// The digests of the pairs of texts that have been compared, since many workflows can share one file.
-    shown: HashSet<(String, String)>,
+    shown: &'a mut HashSet<(String, String)>,
 }
 
 impl Planner<'_> {

@@ -5,6 +5,7 @@ mod objects;
 mod starts;
 mod state;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -18,7 +19,7 @@ use crate::extend::step::services::{
     Begun, CacheOp, CacheRequest, Cached, ChildEnding, Fault, Object, ObjectCondition, Publication, Services,
     SqlAnswer, SqlBatch, StartRequest,
 };
-use crate::store::{LeaseRow, Tx};
+use crate::store::{LeaseRow, Shards, Tx};
 use starts::{Emitted, Starter};
 
 /// Every commit may have ended a child. A step that has waited long looks less often, so that many can wait.
@@ -30,9 +31,12 @@ const PATROL: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy)]
 enum Access {
     Read,
-    /// Only rows of the attempt's own workflow.
-    WriteOwn,
-    Write,
+    /// The rows of the attempt's own workflow, and those in these shards.
+    Write(Shards),
+}
+
+impl Access {
+    const WRITE_OWN: Self = Self::Write(Shards::NONE);
 }
 
 impl LeasedAttempt {
@@ -53,8 +57,7 @@ impl LeasedAttempt {
         let store = &self.reader.shared.store;
         let result = match access {
             Access::Read => store.read(work).await,
-            Access::WriteOwn => store.write_in(self.lease.shard(), work).await,
-            Access::Write => store.write(work).await,
+            Access::Write(others) => store.write_in(self.lease.shard() | others, work).await,
         };
         result.map_err(|error| fault.try_recv().unwrap_or_else(|_| error.into()))
     }
@@ -66,19 +69,20 @@ impl Services for LeasedAttempt {
         let round = self.reader.instance.progress.round(self.node);
         let name =
             request.check()?.map(|name| if round == 0 { name.into() } else { format!("{name} (round {round})") });
-        let access = if name.is_some() { Access::WriteOwn } else { Access::Read };
+        let access = if name.is_some() { Access::WRITE_OWN } else { Access::Read };
         let node = self.node;
         self.transact(access, move |tx, lease| state::answer(tx, lease, node, name, &request)).await
     }
 
     async fn cache(&self, request: CacheRequest) -> Result<Cached, Fault> {
         request.check()?;
-        let access = if matches!(request.op, CacheOp::Get) { Access::Read } else { Access::WriteOwn };
+        let access = if matches!(request.op, CacheOp::Get) { Access::Read } else { Access::WRITE_OWN };
         self.transact(access, |tx, lease| cache::answer(tx, lease, request)).await
     }
 
     async fn put_object(&self, object: Object, body: String, condition: ObjectCondition) -> Result<(), Fault> {
-        self.transact(Access::Write, move |tx, lease| objects::put(tx, lease.tenant, object, body, &condition)).await
+        let access = Access::Write(objects::shard(&self.lease.tenant));
+        self.transact(access, move |tx, lease| objects::put(tx, lease.tenant, object, body, &condition)).await
     }
 
     async fn get_object(&self, key: String) -> Result<Option<(Object, String)>, Fault> {
@@ -91,26 +95,34 @@ impl Services for LeasedAttempt {
     }
 
     async fn delete_object(&self, key: String, version: Option<String>) -> Result<Option<Object>, Fault> {
-        self.transact(Access::Write, move |tx, lease| objects::delete(tx, &lease.tenant, &key, version)).await
+        let access = Access::Write(objects::shard(&self.lease.tenant));
+        self.transact(access, move |tx, lease| objects::delete(tx, &lease.tenant, &key, version)).await
     }
 
     async fn emit(&self, request: StartRequest) -> Result<Begun<Publication>, Fault> {
-        let starter = Starter::new(self, request)?;
+        let starter = Arc::new(Starter::new(self, request)?);
         let verdicts = starter.judge().await?;
-        match self.transact(Access::Write, |tx, _| starter.emit(tx, verdicts)).await? {
-            Emitted::Delivered(begun) => Ok(begun),
-            Emitted::CutOff(fault) => Err(fault),
+        // The first try finds out who listens, unless its own shard covers them.
+        let mut shards = Shards::NONE;
+        loop {
+            let starter = starter.clone();
+            let verdicts = verdicts.clone();
+            match self.transact(Access::Write(shards), move |tx, _| starter.emit(tx, verdicts)).await? {
+                Emitted::Delivered(begun) => return Ok(begun),
+                Emitted::CutOff(fault) => return Err(fault),
+                Emitted::Needs(more) => shards |= more,
+            }
         }
     }
 
     async fn start(&self, request: StartRequest) -> Result<Begun<i64>, Fault> {
         let starter = Starter::new(self, request)?;
-        self.transact(Access::Write, |tx, _| starter.start(tx)).await
+        self.transact(Access::Write(starter.shards_of_child()), |tx, _| starter.start(tx)).await
     }
 
     async fn begin_call(&self, request: StartRequest) -> Result<Begun<i64>, Fault> {
         let starter = Starter::new(self, request)?;
-        self.transact(Access::Write, |tx, lease| starter.call(tx, lease)).await
+        self.transact(Access::Write(starter.shards_of_child()), |tx, lease| starter.call(tx, lease)).await
     }
 
     async fn await_child(&self, child: i64) -> Result<ChildEnding, Fault> {
@@ -136,7 +148,7 @@ impl Services for LeasedAttempt {
             tx.update(&[LeaseRow { awaited_calls: lease.awaited_calls.saturating_sub(1), ..lease }])
         });
         // If this fails, the attempt goes on without a seat, which harms nobody.
-        let _ = self.reader.shared.store.write(take_seat).await;
+        let _ = self.reader.shared.store.write_in(self.lease.shard(), take_seat).await;
     }
 
     async fn sql(&self, batch: SqlBatch) -> Result<Vec<SqlAnswer>, Fault> {

@@ -2,12 +2,17 @@
 
 use crate::base::limits;
 use crate::extend::step::services::{Fault, FaultKind, Object, ObjectCondition};
-use crate::store::{ObjectBodyRow, ObjectRow, Tx};
+use crate::store::{ObjectBodyRow, ObjectRow, Shards, Tx};
 
 impl From<ObjectRow> for Object {
     fn from(ObjectRow { key, version, checksum, size, content_type, .. }: ObjectRow) -> Self {
         Self { key, version, checksum, size, content_type }
     }
+}
+
+/// All workflows of a tenant share its objects, and their limits.
+pub fn shard(tenant: &str) -> Shards {
+    Shards::of(tenant)
 }
 
 pub fn put(

@@ -21,7 +21,7 @@ use crate::runner::instance::Instance;
 use crate::runner::leased::LeasedAttempt;
 use crate::runner::repair::{self, Retry};
 use crate::runner::{Shared, Verdicts};
-use crate::store::{Json, LeaseRow, Origin, StepStartRow, Tx, WorkflowRow, sees};
+use crate::store::{Json, LeaseRow, Origin, Shards, StepStartRow, Tx, WorkflowRow, sees};
 
 pub struct Starter {
     shared: Arc<Shared>,
@@ -37,6 +37,8 @@ pub enum Emitted {
     Delivered(Begun<Publication>),
     /// The transaction must commit all the same, since it has noted the storm.
     CutOff(Fault),
+    /// Nothing was done, for want of these locks.
+    Needs(Shards),
 }
 
 impl Starter {
@@ -64,7 +66,7 @@ impl Starter {
         Verdicts::on(&self.shared, &self.request.target, || self.data.to_value()).await
     }
 
-    pub fn emit(self, tx: &mut Tx<'_>, verdicts: Verdicts) -> Result<Emitted, Fault> {
+    pub fn emit(&self, tx: &mut Tx<'_>, verdicts: Verdicts) -> Result<Emitted, Fault> {
         if let Some(earlier) = self.earlier(tx)? {
             return Ok(Emitted::Delivered(earlier));
         }
@@ -82,6 +84,10 @@ impl Starter {
         };
         let mut rows = tx.listeners(&emission.event)?;
         rows.retain(|listener| sees(Some(&row.tenant), listener.tenant.as_deref()));
+        let shards = Shards::of_all(rows.iter().map(|row| &row.id)) | events::shard_of_chain(emission.lineage);
+        if !tx.locks.hold(shards) {
+            return Ok(Emitted::Needs(shards));
+        }
         let listeners = self.screen(tx, &rows)?;
         rows.retain(|row| listeners.iter().any(|it| it.workflow == row.id && it.objection.is_none()));
 
@@ -136,6 +142,11 @@ impl Starter {
             }
         }
         Ok(triggers)
+    }
+
+    /// What [`start`](Self::start) and [`call`](Self::call) write, beside the caller's own rows.
+    pub fn shards_of_child(&self) -> Shards {
+        Shards::of(&self.request.target) | events::shard_of_chain(Lineage::after(&self.instance.row))
     }
 
     pub fn start(self, tx: &mut Tx<'_>) -> Result<Begun<i64>, Fault> {

@@ -97,6 +97,11 @@ impl TriggerRow {
         Timing::from(self) == Timing::from(other)
     }
 
+    /// Whether it follows the site's zone, and is not in that one.
+    pub fn must_move_to(&self, site_zone: &str) -> bool {
+        self.start.0.timezone.is_none() && self.zone != site_zone
+    }
+
     pub fn has_run_out_of_holidays(&self, now: Time) -> bool {
         self.start.0.working_days.as_ref().is_some_and(|days| days.has_run_out(now.utc().date_naive()))
     }

@@ -9,7 +9,7 @@ use crate::base::words::words;
 use crate::model::{Alert, Trigger, Workflow};
 use crate::source::Attachment;
 use crate::store::record::record;
-use crate::store::{Cell, Column, Counter, Json, Tx, VersionFile};
+use crate::store::{BATCH, Cell, Column, Counter, Json, Tx, VersionFile};
 use crate::{Error, Result};
 
 words! {
@@ -172,6 +172,19 @@ record! {
 }
 
 record! {
+    /// A [`VersionRow`] that is to be stored. Its definition is text, which is a tenth of the size.
+    NewVersionRow in "versions", key 2 {
+        workflow: String,
+        number: i64,
+        saved_at: Time,
+        path: String,
+        definition: String,
+        source: String,
+        attached: Option<Json<Vec<VersionFile>>>,
+    }
+}
+
+record! {
     VersionHead in "versions", key 2 {
         workflow: String,
         number: i64,
@@ -289,6 +302,12 @@ impl Tx<'_> {
         self.current_workflows("WHERE suspended = 1 AND deleted = 0 ORDER BY id", &[])
     }
 
+    /// The ids of a batch of those.
+    pub fn suspended_after(&mut self, id: &str) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM workflows WHERE suspended = 1 AND deleted = 0 AND id > ?1 ORDER BY id LIMIT ?2";
+        Ok(self.query(sql, &[Cell::text(id), Cell::count(BATCH)])?.into_iter().map(|(id,)| id).collect())
+    }
+
     /// Those that are disabled until a time in `(after, until]`, the earliest first.
     pub fn disabled_until(&mut self, after: Time, until: Time, limit: usize) -> Result<Vec<WorkflowRow>> {
         let clause = "WHERE disabled_until > ?1 AND disabled_until <= ?2 ORDER BY disabled_until, id LIMIT ?3";
@@ -333,8 +352,13 @@ impl Tx<'_> {
         self.select_some(clause, &[Cell::Texts(workflows)])
     }
 
-    pub fn files(&mut self) -> Result<Vec<FileRow>> {
-        self.select("", &[])
+    pub fn files_at(&mut self, paths: &[String]) -> Result<Vec<FileRow>> {
+        self.select("WHERE path IN [?1]", &[Cell::texts(paths)])
+    }
+
+    /// A batch of them, by path.
+    pub fn files_after(&mut self, path: &str) -> Result<Vec<FileRow>> {
+        self.select("WHERE path > ?1 ORDER BY path LIMIT ?2", &[Cell::text(path), Cell::count(BATCH)])
     }
 
     pub fn broken_files(&mut self) -> Result<Vec<FileRow>> {

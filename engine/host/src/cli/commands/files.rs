@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use downbeat_core::check::Checked;
-use downbeat_core::source::{Report, Source};
+use downbeat_core::source::{Report, Source, Sources};
 use downbeat_core::view::{SaveOutcome, Saved};
-use downbeat_core::{DeployRequest, Error, Result, Reviewed, Sources};
+use downbeat_core::{DeployRequest, Error, Result, Reviewed};
 
 use super::{Session, plan};
 use crate::api::Review;
@@ -17,9 +17,18 @@ use crate::process::stderr::print_report;
 use crate::text::counted;
 
 impl Session {
-    fn sources(&self, named: Vec<Result<PathBuf, Report>>) -> Sources {
+    fn sources(&self, named: Vec<files::Found>) -> Sources {
         let bar = self.output.progress("checking", named.len());
-        Box::new(named.into_iter().inspect(move |_| bar.inc(1)).map(|file| Source::read(&file?)))
+        Sources::new(named.len(), move |place| {
+            bar.inc(1);
+            if Some(bar.position()) == bar.length() {
+                bar.finish_and_clear();
+            }
+            match &named[place] {
+                Ok(file) => Source::read(file),
+                Err(report) => Err(Report::clone(report)),
+            }
+        })
     }
 
     /// Gives a file that has no errors, and prints its warnings.

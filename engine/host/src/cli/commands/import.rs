@@ -105,7 +105,7 @@ impl Session {
 
     /// The drafts that pass the check. `refuse` gets the index and the first mistake of each other one.
     async fn valid(&self, drafts: Vec<Draft>, mut refuse: impl FnMut(usize, Located)) -> CommandResult<Vec<Draft>> {
-        let sources: Vec<_> = drafts.iter().map(|draft| Source::decode(&draft.path, draft.yaml.as_bytes())).collect();
+        let sources = drafts.iter().map(|draft| Source::decode(&draft.path, draft.yaml.as_bytes())).collect();
         let checked = self.engine.check(sources, None).await?;
         let mut valid = Vec::new();
         for (at, (draft, checked)) in drafts.into_iter().zip(checked).enumerate() {

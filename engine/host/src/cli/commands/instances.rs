@@ -4,7 +4,7 @@ use std::path::Path;
 
 use downbeat_core::check::Checked;
 use downbeat_core::model::{DEFAULT_TENANT, Data};
-use downbeat_core::source::Source;
+use downbeat_core::source::{Source, Sources};
 use downbeat_core::view::{Drained, InstanceDetail, InstanceView, Status};
 use downbeat_core::{InstanceQuery, Result, Retry, Shutdown, StartRequest, TestRequest};
 
@@ -110,7 +110,7 @@ impl Session {
             let beside = files::beside(&source.path, self.engine.registry());
             neighbours.extend(
                 self.engine
-                    .check(beside.into_iter().map(|path| Source::read(&path)), None)
+                    .check(Sources::new(beside.len(), move |place| Source::read(&beside[place])), None)
                     .await?
                     .into_iter()
                     .flatten(),

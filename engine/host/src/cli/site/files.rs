@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use downbeat_core::source::{Files, NotedFiles, Report, Source, normalise};
+use downbeat_core::source::{Files, NotedFiles, Report, Source, Sources, normalise};
 use downbeat_core::view::{PlannedSave, Saved};
-use downbeat_core::{DeployRequest, Error, Result, Reviewed, Sources};
+use downbeat_core::{DeployRequest, Error, Result, Reviewed};
 use serde::de::DeserializeOwned;
 
 use super::client::Verdict;
@@ -59,8 +59,8 @@ impl Parcel {
         let mut unreadable = Vec::new();
         let noted = Arc::new(NotedFiles::default());
         let mut readable = Vec::new();
-        for source in sources {
-            match source {
+        for place in 0..sources.count() {
+            match sources.read(place) {
                 Ok(source) => {
                     body.files.push(SentFile { path: source.name.display().to_string(), text: source.text.clone() });
                     readable.push(Ok(Source { files: Files::Noted(noted.clone()), ..source }));
@@ -68,7 +68,7 @@ impl Parcel {
                 Err(report) => unreadable.push(report),
             }
         }
-        client.reader.check(readable, None).await?;
+        client.reader.check(Sources::from_iter(readable), None).await?;
         for (path, content) in noted.take() {
             body.attached.push(SentFile { path: path.display().to_string(), text: content.text.to_string() });
         }
