@@ -92,14 +92,25 @@ pub async fn commit<T: Send + 'static>(
         attempts += 1;
         let plan = plan.clone();
         let registry = registry.clone();
-        let Planned { edit, answer } = store.read(move |tx| plan(tx)).await?;
+        let Planned { mut edit, answer } = store.read(move |tx| plan(tx)).await?;
         if edit.is_empty() {
             return Ok(answer);
         }
-        let stored = store.write(move |tx| edit.store_if_current(tx, &registry)).await;
-        let may_try_again = attempts == 1 || (attempts < MOST_ATTEMPTS && began.elapsed() < RETRY_TIMEOUT);
-        if !matches!(stored, Err(Error::Conflict(_))) || !may_try_again {
-            return stored.map(|()| answer);
+        let was_stored = store.write(move |tx| {
+            let is_current = edit.is_current(tx)?;
+            if is_current {
+                edit.store(tx, &registry)?;
+            }
+            Ok(is_current)
+        });
+        if was_stored.await? {
+            return Ok(answer);
+        }
+        if attempts == MOST_ATTEMPTS || (attempts > 1 && began.elapsed() > RETRY_TIMEOUT) {
+            let advice = "try again, or if their slots keep coming, `downbeat pause` the site meanwhile";
+            return Err(Error::Conflict(format!(
+                "others kept changing these workflows, so nothing was saved; {advice}"
+            )));
         }
         // A cursor that moves every second would otherwise outrun a large edit for ever.
         if drain_lock.is_none() {
@@ -159,13 +170,13 @@ impl Edit {
         self.workflows.iter().filter(|row| !self.only_lapsed.contains(&row.id))
     }
 
-    fn is_current(&self, tx: &mut Tx<'_>) -> Result<bool> {
+    fn is_current(&mut self, tx: &mut Tx<'_>) -> Result<bool> {
         if let Some(rezoning) = &self.rezoning
             && rezoning.before.as_deref() != tx.site()?.rezoned_up_to()
         {
             return Ok(false);
         }
-        self.basis.is_current(tx)
+        Ok(self.basis.is_current(tx)? && self.parts.all_bases(|basis| basis.is_current(tx))?)
     }
 
     /// Versions, triggers and ledger rows change only with their workflow's row.
@@ -184,19 +195,6 @@ impl Edit {
         let tagged = self.basis.workflows.iter().filter(|row| !row.tags().is_empty());
         let before: HashMap<_, _> = tagged.map(|row| (&row.id, row.tags())).collect();
         self.workflows.iter().filter(|row| row.tags() != before.get(&row.id).copied().unwrap_or_default()).collect()
-    }
-
-    /// The caller must roll back if it fails.
-    fn store_if_current(mut self, tx: &mut Tx<'_>, registry: &Registry) -> Result<()> {
-        if !self.is_current(tx)? {
-            let advice = "try again, or if their slots keep coming, `downbeat pause` the site meanwhile";
-            return Err(Error::Conflict(format!(
-                "others kept changing these workflows, so nothing was saved; {advice}"
-            )));
-        }
-        let parts = std::mem::take(&mut self.parts);
-        self.store(tx, registry)?;
-        parts.try_for_each(|part| part.store_if_current(tx, registry))
     }
 
     /// Without [`commit`], only for an edit that was worked out in the same transaction.
@@ -242,7 +240,7 @@ impl Edit {
         for (workflow, slot) in &self.lost_skips {
             tracing::warn!(workflow, "{}", lost_skip(*slot));
         }
-        Ok(())
+        self.parts.try_for_each(|part| part.store(tx, registry))
     }
 }
 

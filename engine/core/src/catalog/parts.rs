@@ -3,7 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
-use super::Edit;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::edit::{Basis, Edit};
 use crate::{Error, Result};
 
 /// With more, all of them wait on the disk.
@@ -41,13 +44,35 @@ impl Parts {
         file.flush()
     }
 
-    pub fn try_for_each(self, mut take: impl FnMut(Edit) -> Result<()>) -> Result<()> {
-        let Some(mut file) = self.file else { return self.held.into_iter().try_for_each(take) };
-        file.rewind().map_err(explain)?;
-        for line in BufReader::new(file.get_ref()).lines() {
-            take(line.and_then(|line| Ok(serde_json::from_str(&line)?)).map_err(explain)?)?;
+    pub(super) fn all_bases(&mut self, mut holds: impl FnMut(&Basis) -> Result<bool>) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Head {
+            basis: Basis,
         }
-        Ok(())
+
+        for part in &self.held {
+            if !holds(&part.basis)? {
+                return Ok(false);
+            }
+        }
+        for head in self.read::<Head>()? {
+            if !holds(&head?.basis)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn try_for_each(mut self, mut take: impl FnMut(Edit) -> Result<()>) -> Result<()> {
+        self.held.drain(..).try_for_each(&mut take)?;
+        self.read()?.try_for_each(|part| take(part?))
+    }
+
+    /// Those on the disk, from the first.
+    fn read<T: DeserializeOwned>(&mut self) -> Result<impl Iterator<Item = Result<T>>> {
+        self.file.iter_mut().try_for_each(Seek::rewind).map_err(explain)?;
+        let lines = self.file.iter().flat_map(|file| BufReader::new(file.get_ref()).lines());
+        Ok(lines.map(|line| line.and_then(|line| Ok(serde_json::from_str(&line)?)).map_err(explain)))
     }
 }
 

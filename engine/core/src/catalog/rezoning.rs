@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Editor, Entry, Planned, commit};
-use crate::Result;
 use crate::extend::Registry;
 use crate::store::{BATCH, Store, Tx};
+use crate::{Error, Result};
 
 /// A walker whom another has overtaken stays out of the way for this long.
 const AFTER_OVERTAKEN: Duration = Duration::from_millis(500);
@@ -51,9 +51,11 @@ pub async fn go_on_rezoning(store: &Store, registry: &Arc<Registry>) -> Result<b
         let entries = if is_overtaken { Vec::new() } else { plan_batch(tx, &mut editor, &zone, &after)? };
         Ok(Planned { edit: editor.finish(entries), answer: is_overtaken })
     };
-    let was_overtaken = commit(store, registry, plan).await?;
-    if was_overtaken {
-        tokio::time::sleep(AFTER_OVERTAKEN).await;
+    match commit(store, registry, plan).await {
+        Ok(false) => {}
+        // After a conflict, the batch's cursors have moved each time. The zone is set, so the walk must go on.
+        Ok(true) | Err(Error::Conflict(_)) => tokio::time::sleep(AFTER_OVERTAKEN).await,
+        Err(error) => return Err(error),
     }
     Ok(true)
 }

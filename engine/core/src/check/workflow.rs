@@ -155,7 +155,7 @@ pub(crate) fn examine(
     let places = places(&draft);
     let alert = draft.alert.filter(|alert| !alert.value.is_off() && alert.value.notify.is_none());
     let checked = Checked {
-        workflow,
+        workflow: workflow.shrunk(),
         source,
         warnings: findings,
         id_span: draft.id.span,

@@ -156,10 +156,10 @@ impl Drain {
             self.claim_in_halves(batch).await
         };
         let (attempted, next) = tokio::join!(claim, plan_ahead);
-        let Attempted { claimed, was_locked_out } = attempted?;
+        let Attempted { claimed, was_locked_out, was_too_early } = attempted?;
         lane.ahead.extend(next);
-        // If nothing came of it, another server is ahead of this one, or the time has not come.
-        if claimed.ledger.is_empty() && !was_locked_out {
+        // If nothing came of it, another server is ahead of this one.
+        if was_too_early || (claimed.ledger.is_empty() && !was_locked_out) {
             lane.ahead.clear();
         }
 

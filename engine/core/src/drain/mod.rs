@@ -30,10 +30,13 @@ pub struct Drain {
 }
 
 /// What came of a batch.
+#[derive(Default)]
 struct Attempted {
     claimed: Claimed,
     /// Other writers had the shards of some of its triggers. Those stay due.
     was_locked_out: bool,
+    /// By the store's clock, the time of some had not come.
+    was_too_early: bool,
 }
 
 impl Drain {
@@ -74,6 +77,7 @@ impl Drain {
             (Ok(mut both), Ok(other)) => {
                 both.claimed.add(other.claimed);
                 both.was_locked_out |= other.was_locked_out;
+                both.was_too_early |= other.was_too_early;
                 Ok(both)
             }
             (Ok(half), Err(error)) | (Err(error), Ok(half)) => {
@@ -103,8 +107,8 @@ impl Drain {
             let is_too_early = is_early && tx.now < planned_for;
             let claimed =
                 if is_too_early { Claimed::default() } else { claim::claim(tx, &shared, plans, gates, &starter)? };
-            Ok(Attempted { claimed, was_locked_out: !tx.locks.refused.is_empty() })
+            Ok(Attempted { claimed, was_locked_out: !tx.locks.refused.is_empty(), was_too_early: is_too_early })
         });
-        Ok(claim.await?.unwrap_or(Attempted { claimed: Claimed::default(), was_locked_out: true }))
+        Ok(claim.await?.unwrap_or(Attempted { was_locked_out: true, ..Attempted::default() }))
     }
 }

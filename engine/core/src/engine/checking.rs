@@ -158,8 +158,13 @@ impl Gathered {
         let mut files = Vec::new();
         let mut of_defaults = Vec::new();
         let mut ids = Vec::with_capacity(sources.count());
+        let mut told = Told::default();
         let examination = checker.examine_all(sources, |examined| match examined {
-            Ok(Examined::Workflow(file)) => {
+            Ok(Examined::Workflow(mut file)) => {
+                if !holds_all {
+                    // One warning about shared defaults must not make it hold every file.
+                    told.keep_new_warnings(&file.source, &mut file.warnings);
+                }
                 ids.push(file.workflow.id.clone());
                 let has_findings = !file.warnings.is_empty() || !file.ended.is_empty();
                 if holds_all || has_findings || file.has_links() || file.alerted.is_some() {

@@ -81,6 +81,13 @@ pub struct Trigger {
 }
 
 impl Workflow {
+    /// For one that is kept among thousands. Room for four nodes and four triggers is most of a small one's size.
+    pub(crate) fn shrunk(mut self) -> Self {
+        self.triggers.shrink_to_fit();
+        self.nodes.shrink_to_fit();
+        self
+    }
+
     pub fn node(&self, id: &str) -> Option<usize> {
         self.nodes.iter().position(|node| node.id == id)
     }

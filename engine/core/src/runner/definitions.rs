@@ -104,8 +104,8 @@ pub struct DefinitionBatch {
 }
 
 fn parse(row: DefinitionRow) -> Result<Arc<Definition>> {
-    let Json(workflow) = Column::read(Cell::Text(row.definition))?;
-    Ok(Arc::new(Definition::new(workflow, row.path.into())))
+    let Json::<Workflow>(workflow) = Column::read(Cell::Text(row.definition))?;
+    Ok(Arc::new(Definition::new(workflow.shrunk(), row.path.into())))
 }
 
 impl Definitions {

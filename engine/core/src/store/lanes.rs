@@ -22,6 +22,8 @@ pub type BoxedWork = Box<dyn FnOnce(&mut Tx<'_>) -> Result<BoxedValue> + Send>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priority {
     Ordinary,
+    /// As `Ordinary`, but where writers run side by side it has a line of its own, since any number can be waiting.
+    Apart,
     /// It goes ahead of this process's ordinary transactions.
     Urgent,
     /// As `Urgent`, and it waits on its own thread for that time on the machine's clock, which must be a moment away.
@@ -52,6 +54,7 @@ pub struct Lanes {
     writer: Arc<Lane>,
     /// For writers that take the shards that are available. The other lane may be waiting for a stalled server.
     sharer: Arc<Lane>,
+    apart: Arc<Lane>,
     /// Readers have connections of their own, so that no amount of reading makes a slot late.
     readers: Arc<Lane>,
 }
@@ -66,22 +69,26 @@ struct Lane {
 impl Lanes {
     pub fn new(database: Arc<dyn Database>) -> Self {
         let writer = Lane::new(1, 1);
-        let sharer = if database.has_shards() { Lane::new(3, 2) } else { writer.clone() };
+        let sharer = if database.has_shards() { Lane::new(2, 1) } else { writer.clone() };
+        let apart = if database.has_shards() { Lane::new(1, 1) } else { writer.clone() };
         let readers = match database.readers() {
             0 => writer.clone(),
             ordinary => Lane::new(ordinary + 1, ordinary),
         };
-        Self { database, writer, sharer, readers }
+        Self { database, writer, sharer, apart, readers }
     }
 
     pub async fn run(&self, transaction: Transaction, priority: Priority) -> Result<BoxedValue, Failed> {
         let lane = match transaction.access {
             Access::Read => &self.readers,
+            Access::Write(_) if priority == Priority::Apart => &self.apart,
             Access::Write(Extent::Available(_)) => &self.sharer,
             Access::Write(_) => &self.writer,
         };
         let _place = match priority {
-            Priority::Ordinary => Some(lane.ordinary.acquire().await.expect("a lane is never closed")),
+            Priority::Ordinary | Priority::Apart => {
+                Some(lane.ordinary.acquire().await.expect("a lane is never closed"))
+            }
             Priority::Urgent | Priority::Timed(_) => None,
         };
         let turn = lane.turns.clone().acquire_owned().await.expect("a lane is never closed");

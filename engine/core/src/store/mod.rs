@@ -184,7 +184,7 @@ impl Store {
             if tx.locks.hold(shards) { work(tx).map(ControlFlow::Break) } else { Ok(ControlFlow::Continue(work)) }
         };
         let access = Access::Write(Extent::Available(shards));
-        let work = match self.transact(self.lanes(), access, Priority::Ordinary, attempt).await? {
+        let work = match self.transact(self.lanes(), access, Priority::Apart, attempt).await? {
             ControlFlow::Break(value) => return Ok(value),
             ControlFlow::Continue(work) => work,
         };

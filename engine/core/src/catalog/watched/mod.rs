@@ -65,6 +65,8 @@ struct Syncing<'a> {
     registry: &'a Arc<Registry>,
     checker: Arc<Checker>,
     told: Told,
+    /// They wait until they fill a batch, so that a small change to several files is one commit.
+    changed: Vec<Checked>,
     synced: Synced,
 }
 
@@ -76,13 +78,15 @@ pub async fn sync_files(store: &Store, registry: &Arc<Registry>, listing: Listin
     let checker = Arc::new(Checker::new(registry.clone(), &zone, now)?);
     let count = listing.files.len();
     let mut survey = Survey::new(listing, checker.clone());
-    let mut syncing = Syncing { store, registry, checker, told: Told::default(), synced: Synced::default() };
+    let mut syncing =
+        Syncing { store, registry, checker, told: Told::default(), changed: Vec::new(), synced: Synced::default() };
     for places in batches(count) {
         survey = syncing.follow(survey, places.collect(), Round::Keeping).await?;
     }
     for places in std::mem::take(&mut survey.newcomers).chunks(BATCH) {
         survey = syncing.follow(survey, places.to_vec(), Round::Claiming).await?;
     }
+    syncing.save().await?;
     // After the saves, so that a workflow whose file was only renamed is not suspended.
     syncing.follow_presence(survey).await?;
     Ok(syncing.synced)
@@ -101,8 +105,9 @@ impl Syncing<'_> {
         }
         reports.retain_mut(|report| self.told.keep_news(report));
         self.synced.reports.append(&mut reports);
-        if !changed.is_empty() {
-            self.save(changed).await?;
+        self.changed.extend(changed);
+        if self.changed.len() >= BATCH {
+            self.save().await?;
         }
         if !notes.is_empty() {
             self.store.write(move |tx| tx.put(&notes)).await?;
@@ -114,7 +119,11 @@ impl Syncing<'_> {
         Ok(survey)
     }
 
-    async fn save(&mut self, files: Vec<Checked>) -> Result<()> {
+    async fn save(&mut self) -> Result<()> {
+        let files: Vec<_> = self.changed.drain(..self.changed.len().min(BATCH)).collect();
+        if files.is_empty() {
+            return Ok(());
+        }
         let registry = self.registry.clone();
         let plan = move |tx: &mut Tx<'_>| {
             let mut ended = Vec::new();

@@ -11,8 +11,10 @@ use crate::store::{BATCH, FileRow, Tx, WorkflowRow, blocking};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Absence {
     Missing,
-    /// The file is there, and no longer holds its workflow.
+    /// The file is there, and holds another workflow.
     Repurposed,
+    /// The file is there, and holds no workflow.
+    Emptied,
 }
 
 impl Syncing<'_> {
@@ -20,6 +22,9 @@ impl Syncing<'_> {
         let survey = Arc::new(survey);
         for files in survey.repurposed.chunks(BATCH) {
             self.suspend(&survey, files.to_vec(), Absence::Repurposed).await?;
+        }
+        for files in survey.emptied.chunks(BATCH) {
+            self.suspend(&survey, files.to_vec(), Absence::Emptied).await?;
         }
         let mut next = Some(String::new());
         while let Some(after) = next {
@@ -55,7 +60,9 @@ impl Syncing<'_> {
                 let row = file.workflow.as_ref().filter(is_its_file).and_then(|id| workflows.remove(id));
                 // The row of a suspended workflow's file stays, so that the same text is not applied again when it is back.
                 match (absence, &row, &file.problem) {
-                    (Absence::Missing, None, _) => editor.edit.forgotten_files.push(file.clone()),
+                    (Absence::Missing, None, _) | (Absence::Emptied, ..) => {
+                        editor.edit.forgotten_files.push(file.clone())
+                    }
                     (Absence::Missing, Some(_), Some(_)) => {
                         editor.edit.files.push(FileRow { problem: None, ..file.clone() })
                     }

@@ -27,8 +27,10 @@ pub struct Survey {
     listed_paths: Places,
     /// The places of the files that wait for the second round.
     pub newcomers: Vec<usize>,
-    /// As they were stored: the files that now hold another workflow, or none.
+    /// As they were stored: the files that now hold another workflow.
     pub repurposed: Vec<FileRow>,
+    /// Likewise, those that now hold only defaults.
+    pub emptied: Vec<FileRow>,
     is_current: HashMap<Attachment, bool>,
 }
 
@@ -63,6 +65,7 @@ impl Survey {
             checker,
             newcomers: Vec::new(),
             repurposed: Vec::new(),
+            emptied: Vec::new(),
             is_current: HashMap::new(),
         }
     }
@@ -122,7 +125,7 @@ impl Survey {
     /// There is no verdict on a file that is as it was applied.
     fn take(&mut self, file: File, verdict: Option<Result<Examined, Report>>, round: Round, found: &mut Found) {
         let checked = match verdict {
-            Some(Ok(Examined::Shared { .. })) => return self.take_defaults(file.row, found),
+            Some(Ok(Examined::Shared { .. })) => return self.take_defaults(file.row),
             Some(Ok(Examined::Workflow(checked))) => Some(Ok(*checked)),
             Some(Err(report)) => {
                 found.attached.extend(report.named.iter().cloned());
@@ -149,12 +152,9 @@ impl Survey {
     }
 
     /// Such a file needs no row. The workflows that name it tell of its warnings.
-    fn take_defaults(&mut self, row: FileRow, found: &mut Found) {
+    fn take_defaults(&mut self, row: FileRow) {
         if row.workflow.is_some() || row.problem.is_some() {
-            found.notes.push(blank(row.path.clone()));
-        }
-        if row.workflow.is_some() {
-            self.repurposed.push(row);
+            self.emptied.push(row);
         }
     }
 
