@@ -54,6 +54,7 @@ ROWS: dict[str, Callable[[Place], Figures]] = {
     "herd-quartz": lambda place: herd(Quartz(*place), 10_000, lead=45),
     "herd-pg-cron": lambda place: herd(PgCron(*place), 10_000, lead=15),
     "servers": lambda place: servers.adding_up(Downbeat(*place), ("--steps", "8"), 300),
+    "servers-all-seats": lambda place: servers.adding_up(Downbeat(*place), (), 2000),
     "million": lambda place: million(Downbeat(*place)),
     "alone": lambda place: alone(Downbeat(*place)),
     "alone-claim": lambda place: alone(DownbeatClaim(*place)),

@@ -65,3 +65,17 @@ fn a_watched_file_keeps_its_id_against_a_new_one_in_an_earlier_batch() {
     eventually("all are back", || (server.stderr().matches("resumed: its file is back").count() == 1100).then_some(()));
     server.stop();
 }
+
+#[test]
+fn a_file_that_holds_only_defaults_for_a_while_suspends_its_workflow_for_that_time() {
+    let site = Site::new();
+    write_many(&site, 1);
+    let mut server = site.spawn(&["run", "jobs"]);
+    server.wait_for_log("Ctrl-C stops");
+    site.write("jobs/job0.yaml", "defaults: {timezone: UTC}\n");
+    server.wait_for_log("job0: suspended");
+    write_many(&site, 1);
+    server.wait_for_log("job0: resumed");
+    server.stop();
+    assert_eq!(site.problems(), "");
+}

@@ -33,6 +33,20 @@ fn a_new_zone_reaches_every_schedule_even_if_its_command_was_cut_off() {
 }
 
 #[test]
+fn schedules_count_from_the_change_of_zone_however_late_they_are_moved() {
+    let site = large_site();
+    // It was cut off at 01:00 UTC. At 02:00, it is nine in Jakarta.
+    site.tamper(
+        "UPDATE settings SET value = 'Asia/Jakarta' WHERE key = 'timezone';
+         INSERT INTO settings VALUES ('site.rezoned', ''), ('site.rezoned_at', '1794186000000')",
+    );
+    assert!(site.problems().contains("yet to move to the site's new zone"));
+    assert_eq!(site.drain_at("2026-11-09T03:00Z"), WORKFLOWS);
+    assert_eq!(site.started("job999"), ["2026-11-09T09:00:00+07:00"]);
+    assert_eq!(site.problems(), "");
+}
+
+#[test]
 fn next_slots_from_other_zone_data_are_all_worked_out_again_and_only_once() {
     let site = large_site();
     let put_off = "UPDATE triggers SET due_at = due_at + 3600000";

@@ -95,7 +95,12 @@ impl Passed {
                 }
             }
             if digest(files.iter().map(|file| &file.source.text)) != *expected {
-                return Err(Error::Conflict("a file changed after its check, so nothing was saved; try again".into()));
+                let name =
+                    |file: Option<&Checked>| file.map(|it| it.source.name.display().to_string()).unwrap_or_default();
+                let among = format!("among those from {} to {}", name(files.first()), name(files.last()));
+                return Err(Error::Conflict(format!(
+                    "a file {among} changed after its check, so nothing was saved; try again"
+                )));
             }
             take(&files)?;
         }

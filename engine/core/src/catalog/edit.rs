@@ -202,8 +202,10 @@ impl Edit {
         if let Some((key, value)) = &self.setting {
             tx.set(key, value)?;
         }
-        if let Some(rezoning) = &self.rezoning {
-            tx.set_rezoned_up_to(rezoning.after.as_deref())?;
+        match &self.rezoning {
+            Some(Rezoning { after: Some(workflow), changed_at, .. }) => tx.set_rezoned_up_to(workflow, *changed_at)?,
+            Some(_) => tx.end_rezoning()?,
+            None => {}
         }
         if !self.workflows.is_empty() {
             tx.add_to(Counter::Edits, 1);

@@ -227,14 +227,19 @@ impl<'a> Editor<'a> {
         }
     }
 
-    pub fn follow_site_zone(&mut self, entry: &mut Entry, zone: &str) {
+    /// Its slots count from `changed_at`, however late the walk gets to it, unless something has happened to it since.
+    pub fn follow_site_zone(&mut self, entry: &mut Entry, zone: &str, changed_at: Time) {
+        let now = self.now;
+        let earliest = changed_at.max(entry.row.disabled_at.unwrap_or(changed_at));
         let skips = entry.triggers.iter().flat_map(TriggerRow::skips).cloned().collect();
         for trigger in entry.triggers.iter_mut().filter(|trigger| trigger.must_move_to(zone)) {
+            self.now = earliest.max(trigger.cursor).min(now);
             self.pass_over(&entry.row, trigger, Cause::Changed);
             trigger.zone = zone.into();
             trigger.anchor = self.now;
             self.restart(trigger);
         }
+        self.now = now;
         self.carry_skips(entry, skips);
     }
 

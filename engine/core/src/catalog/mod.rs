@@ -60,7 +60,7 @@ pub fn plan_setting(tx: &mut Tx<'_>, registry: &Registry, key: &str, value: &str
     let mut entries = Vec::new();
     if old.timezone != new.timezone {
         editor.edit.exclude_others(tx)?;
-        entries = rezoning::plan_batch(tx, &mut editor, &new.timezone, "")?;
+        entries = rezoning::plan_batch(tx, &mut editor, &new.timezone, tx.now, "")?;
     } else if old.versioning == Versioning::Manual && new.versioning == Versioning::Automatic {
         editor.edit.exclude_others(tx)?;
         let rows = tx.unpublished_workflows()?;

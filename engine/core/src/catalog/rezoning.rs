@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Editor, Entry, Planned, commit};
+use crate::base::time::Time;
 use crate::extend::Registry;
 use crate::store::{BATCH, Store, Tx};
 use crate::{Error, Result};
@@ -20,19 +21,26 @@ const AFTER_OVERTAKEN: Duration = Duration::from_millis(500);
 pub(super) struct Rezoning {
     pub before: Option<String>,
     pub after: Option<String>,
+    pub changed_at: Time,
 }
 
 /// Gives the entries that it has changed: those of the first batch after that workflow.
-pub(super) fn plan_batch(tx: &mut Tx<'_>, editor: &mut Editor<'_>, zone: &str, after: &str) -> Result<Vec<Entry>> {
+pub(super) fn plan_batch(
+    tx: &mut Tx<'_>,
+    editor: &mut Editor<'_>,
+    zone: &str,
+    changed_at: Time,
+    after: &str,
+) -> Result<Vec<Entry>> {
     let workflows = tx.scheduled_after(after, BATCH)?;
     let before = tx.site()?.rezoned_up_to().map(String::from);
-    editor.edit.rezoning = Some(Rezoning { before, after: workflows.get(BATCH - 1).cloned() });
+    editor.edit.rezoning = Some(Rezoning { before, after: workflows.get(BATCH - 1).cloned(), changed_at });
     let mut followers = tx.triggers_of(&workflows)?;
     followers.retain(|trigger| trigger.must_move_to(zone));
     let rows = tx.readable_workflows(followers.iter().map(|trigger| &trigger.workflow))?;
     let mut entries = editor.load(tx, rows)?;
     for entry in &mut entries {
-        editor.follow_site_zone(entry, zone);
+        editor.follow_site_zone(entry, zone, changed_at);
     }
     Ok(entries)
 }
@@ -48,7 +56,8 @@ pub async fn go_on_rezoning(store: &Store, registry: &Arc<Registry>) -> Result<b
         // The command and the servers all see the work. If they raced for each batch, the losers would hold up the drain.
         let is_overtaken = tx.site()?.rezoned_up_to() != Some(&after);
         let zone = tx.settings()?.timezone;
-        let entries = if is_overtaken { Vec::new() } else { plan_batch(tx, &mut editor, &zone, &after)? };
+        let changed_at = tx.site()?.rezoned_at().unwrap_or(tx.now);
+        let entries = if is_overtaken { Vec::new() } else { plan_batch(tx, &mut editor, &zone, changed_at, &after)? };
         Ok(Planned { edit: editor.finish(entries), answer: is_overtaken })
     };
     match commit(store, registry, plan).await {

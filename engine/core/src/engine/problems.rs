@@ -54,8 +54,17 @@ pub fn problems(tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<String>> {
     let out_of_holidays = tx.triggers_out_of_holidays()?.into_iter().map(|TriggerRow { workflow, .. }| {
         format!("the holiday file of workflow `{workflow}` has run out; export it again with later years, and apply it")
     });
-    let kinds_of_problem: [Vec<String>; 15] = [
+    let mut rezoning = Vec::new();
+    if tx.site()?.rezoned_up_to().is_some() {
+        rezoning.push(
+            "some workflows have yet to move to the site's new zone; if the `downbeat config` that changed it was cut off, \
+             `downbeat run` or `downbeat drain` does the rest"
+                .into(),
+        );
+    }
+    let kinds_of_problem: [Vec<String>; 16] = [
         pause.into_iter().collect(),
+        rezoning,
         registry.problems(),
         shared.secrets.latest().folder_fault().map(String::from).into_iter().collect(),
         tx.troubled_triggers(&kinds)?.into_iter().map(troubled).collect(),

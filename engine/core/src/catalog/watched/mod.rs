@@ -133,11 +133,14 @@ impl Syncing<'_> {
                 }
             }
             let Planned { edit, answer } = plan_save(tx, &registry, &Vec::from_iter(&files), SaveKind::Whole)?;
-            Ok(Planned { edit, answer: (answer, ended) })
+            let resumed: Vec<_> =
+                edit.basis.workflows.iter().filter(|row| row.suspended).map(|row| row.id.clone()).collect();
+            Ok(Planned { edit, answer: (answer, ended, resumed) })
         };
-        let (saved, ended) = commit(self.store, self.registry, plan).await?;
+        let (saved, ended, resumed) = commit(self.store, self.registry, plan).await?;
         self.synced.note_saves(saved);
         self.synced.ended.extend(ended);
+        self.synced.resumed.extend(resumed);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ const REHEARSAL: &str = "site.rehearsal";
 const HAS_TENANTS: &str = "site.has_tenants";
 const PAUSE: &str = "site.pause";
 const REZONED: &str = "site.rezoned";
+const REZONED_AT: &str = "site.rezoned_at";
 const LATEST_PRUNED: &str = "pruned.latest";
 
 record! {
@@ -115,6 +116,11 @@ impl Site {
         self.stored.get(REZONED).map(String::as_str)
     }
 
+    /// While they are, when the zone was changed.
+    pub fn rezoned_at(&self) -> Option<Time> {
+        self.stored.contains_key(REZONED_AT).then(|| Time(self.number(REZONED_AT)))
+    }
+
     pub(in crate::store) fn number(&self, key: &str) -> i64 {
         self.stored.get(key).and_then(|number| number.parse().ok()).unwrap_or(0)
     }
@@ -192,12 +198,14 @@ impl Tx<'_> {
         if self.site()?.latest_cursor() == cursor { Ok(()) } else { self.set(LATEST_CURSOR, cursor.0) }
     }
 
-    pub fn set_rezoned_up_to(&mut self, workflow: Option<&str>) -> Result<()> {
+    pub fn set_rezoned_up_to(&mut self, workflow: &str, changed_at: Time) -> Result<()> {
+        self.set(REZONED, workflow)?;
+        self.set(REZONED_AT, changed_at.0)
+    }
+
+    pub fn end_rezoning(&mut self) -> Result<()> {
         self.site = None;
-        match workflow {
-            Some(workflow) => self.set(REZONED, workflow),
-            None => self.execute("DELETE FROM settings WHERE key = ?1", &[Cell::text(REZONED)]).map(drop),
-        }
+        self.execute("DELETE FROM settings WHERE key IN [?1]", &[Cell::texts([REZONED, REZONED_AT])]).map(drop)
     }
 
     pub fn set_stamp(&mut self, kind: &str, stamp: &str) -> Result<()> {

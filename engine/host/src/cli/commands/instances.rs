@@ -193,6 +193,8 @@ impl Session {
             let titles = ["ID", "WORKFLOW", "TENANT", "STATUS", "SLOT", "STARTED", "TOOK", "WAITS FOR", "ERROR"];
             let none = if tag.is_some() {
                 "No workflow with that tag has such an instance."
+            } else if status.is_some() {
+                "No instance has that status."
             } else {
                 "There are no instances yet."
             };
