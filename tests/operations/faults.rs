@@ -20,7 +20,7 @@ use crate::harness::libraries;
 use crate::harness::postgres::pair::{self, Pair};
 use crate::harness::postgres::proxy::{Order, Proxy};
 use crate::harness::served::Served;
-use crate::harness::site::{Process, Site, eventually, starting};
+use crate::harness::site::{Process, Site, poll, starting, text};
 use audit::Record;
 
 /// Longer than a lease.
@@ -175,6 +175,24 @@ impl Harness {
         true
     }
 
+    /// Until all has ended that was due before that time.
+    fn wait_until_settled(&mut self, healed: &str) {
+        let mut unfinished = Vec::new();
+        let settled = poll(|| {
+            self.tend();
+            let newest = |id: &str| self.site.rows(&["instances", id, "--limit", "1"]).remove(0);
+            let mut scheduled = WORKFLOWS.iter().map(|(id, ..)| *id).chain(["tell", "scripted"]);
+            let has_caught_up = scheduled.all(|id| text(&newest(id)["slot"]) > healed);
+            // In the order in which an instance passes through them, but it can go back from waiting to running.
+            let statuses = ["queued", "running", "waiting", "running"].into_iter();
+            unfinished =
+                statuses.flat_map(|it| self.site.rows(&["instances", "--status", it, "--limit", "0"])).collect();
+            unfinished.retain(|it| it["slot"].as_str().unwrap_or(text(&it["created_at"])) < healed);
+            (has_caught_up && unfinished.is_empty()).then_some(())
+        });
+        assert!(settled.is_some(), "they have not caught up with {healed}; unfinished: {unfinished:#?}");
+    }
+
     fn run(mut self) {
         use Fault::*;
         let usual =
@@ -198,26 +216,18 @@ impl Harness {
         }
         // They must recover by themselves: with no restart, and no help from a drain.
         let healed = chrono::Utc::now().format("%FT%T").to_string();
-        eventually("all has ended that was due by now", || {
-            self.tend();
-            let is_past = |id: &str| self.site.started(id).last().is_some_and(|slot| *slot > healed);
-            let is_open = |it: &serde_json::Value| {
-                it["ended_at"].is_null()
-                    && it["origin"] != "call"
-                    && it["origin"] != "occurrence"
-                    && it["slot"].as_str() < Some(&healed)
-            };
-            let has_open = self.site.rows(&["instances", "--limit", "0"]).iter().any(is_open);
-            (WORKFLOWS.iter().all(|(id, ..)| is_past(id)) && !has_open).then_some(())
-        });
+        self.wait_until_settled(&healed);
         println!("{} events were each heard once", events::audit(&self.site, &healed));
         println!("{}", sender.audit(&self.site, &self.servers, &healed));
-        println!("{}", control::audit(&self.site, &decisions));
-        println!("{}", scripts::audit(&self.site, &healed));
-        println!("{}", exclusion::audit(&self.site));
         println!("{}", holds.audit(&self.site, self.postgres.is_some()));
         self.servers.iter_mut().filter(|server| server.stderr().contains("Ctrl-C stops")).for_each(Process::stop);
         self.servers.drain(..).for_each(|server| assert_kept_to_its_locks(&server));
+        // One server shows thousands of instances much sooner than a command for each. The pause keeps it from running any.
+        self.site.ok(&["pause"]);
+        self.site = self.site.through_a_server();
+        println!("{}", control::audit(&self.site, &decisions));
+        println!("{}", scripts::audit(&self.site, &healed));
+        println!("{}", exclusion::audit(&self.site));
         println!("{} faults in {:.0?}: {injected:?}", injected.values().sum::<u64>(), began.elapsed());
         for (id, on_missed, _) in WORKFLOWS {
             let record = Record::of(&self.site, id);

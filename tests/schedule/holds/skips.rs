@@ -117,11 +117,15 @@ fn a_skip_is_recorded_when_its_slot_passes_in_a_disable() {
 }
 
 #[test]
-fn a_skip_of_a_slot_that_started_before_the_clock_went_back_stops_no_drain() {
+fn a_skip_of_a_slot_that_started_before_the_clock_went_back_is_refused_and_stops_no_drain() {
     let site = site_with(&daily("06:00", ""));
     site.drain_at(&jan("01T06:00"));
     site.drain_at(&jan("01T01:00"));
+    assert!(site.refused(&["skip", "job"]).contains("while the clock was ahead"));
+    // The command finds no row for the slot, and the drain does.
+    site.tamper("UPDATE ledger SET slot = slot - 1");
     site.ok(&["skip", "job"]);
+    site.tamper("UPDATE ledger SET slot = slot + 1");
     assert_eq!(site.drain_at(&jan("02T06:00")), 1);
     assert_eq!(site.ledger("job"), ["started due", "started due"]);
 }

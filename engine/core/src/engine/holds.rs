@@ -284,6 +284,12 @@ impl Held<'_, '_, '_> {
         } else {
             catalog::skip(&mut entry, registry, self.tx.now, typed, request.note.clone())?
         };
+        let id = &entry.row.id;
+        if !request.undo && self.tx.spent(&[(id, slot.at)])?.iter().any(|(.., at)| *at == slot.at) {
+            return Err(Error::Conflict(format!(
+                "{slot} of `{id}` was dealt with while the clock was ahead, and cannot start again; name a later slot"
+            )));
+        }
         if request.only_if_new
             && !request.undo
             && let Some(earlier) = self.entry.triggers.iter().find_map(|trigger| trigger.skip_at(slot.at))
