@@ -18,7 +18,7 @@ pub fn set_up(site: &Site) {
     site.apply("asked.yaml", &starting("start", ""));
     site.apply("told.yaml", &starting("event_start", "event: scripted"));
     // Under dense faults a script takes many attempts. If they piled up, they would take all of the site's seats.
-    let start = starting("interval_start", "every: 1s, overlap: skip");
+    let start = starting("interval_start", "every: 1s, overlap: skip, timezone: UTC");
     // A store that is away fails a service, and only a thrown error of the script's own is always tried again.
     let code = Value::from(format!("try {{ {CODE} }} catch (error) {{ throw new Error(error.message); }}"));
     let step = format!("{{type: script, config: {{code: {code}}}, retry: {{attempts: 100, delay: 100ms}}}}");
