@@ -131,3 +131,22 @@ fn a_backup_is_read_and_restored_from_a_folder_that_cannot_be_written() {
     }
     set_mode(&site, "kept", 0o755);
 }
+
+#[test]
+fn after_a_clean_end_the_file_alone_is_the_whole_store() {
+    let site = Site::on_sqlite();
+    let instances_in_the_file = || {
+        let moved = Site::on_sqlite();
+        fs::copy(site.path("site.db"), moved.path("site.db")).unwrap();
+        moved.instances("report").len()
+    };
+    site.apply("report.yaml", &starting("start", ""));
+    site.ok(&["start", "report"]);
+    assert_eq!(instances_in_the_file(), 1);
+
+    let mut server = site.spawn(&["run", "--listen", "127.0.0.1:0"]);
+    server.wait_for_log("Ctrl-C stops");
+    site.ok(&["start", "report"]);
+    server.stop();
+    assert_eq!(instances_in_the_file(), 2);
+}

@@ -83,8 +83,8 @@ pub trait Database: Send + Sync {
 
     fn presence(&self, worker: &str) -> Presence;
 
-    /// Tells `changes` soon after any other process commits, for as long as it exists.
-    fn watch(&self, changes: Weak<watch::Sender<()>>);
+    /// Tells `changes` soon after any other process commits, for as long as it and the guard exist.
+    fn watch(&self, changes: Weak<watch::Sender<()>>) -> Guard;
 }
 
 /// How a batch of rows meets those that are stored.

@@ -19,7 +19,7 @@ mod tx;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -49,7 +49,7 @@ pub struct Store {
     first_zone: String,
     clock: Clock,
     changes: Arc<watch::Sender<()>>,
-    watching: Once,
+    watching: OnceLock<Guard>,
     allowances: others::Allowances,
 }
 
@@ -91,7 +91,7 @@ impl Store {
             first_zone,
             clock,
             changes,
-            watching: Once::new(),
+            watching: OnceLock::new(),
             allowances: Default::default(),
         })
     }
@@ -221,7 +221,7 @@ impl Store {
     /// Wakes when this process or another has committed something.
     pub fn changes(&self) -> watch::Receiver<()> {
         if self.exists() {
-            self.watching.call_once(|| self.real.database.watch(Arc::downgrade(&self.changes)));
+            self.watching.get_or_init(|| self.real.database.watch(Arc::downgrade(&self.changes)));
         }
         self.changes.subscribe()
     }

@@ -125,7 +125,7 @@ impl Database for Postgres {
         workers::presence(worker)
     }
 
-    fn watch(&self, changes: Weak<watch::Sender<()>>) {
+    fn watch(&self, changes: Weak<watch::Sender<()>>) -> Guard {
         let database = self.clone();
         std::thread::spawn(move || {
             while database.listen(&changes).is_err() {
@@ -135,5 +135,6 @@ impl Database for Postgres {
                 std::thread::sleep(POLL);
             }
         });
+        Box::new(())
     }
 }

@@ -5,6 +5,7 @@ mod dialect;
 mod files;
 mod locks;
 mod others;
+mod poller;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -19,9 +20,7 @@ use connection::SqliteConnection;
 use files::Files;
 use locks::Locks;
 pub use others::run_elsewhere;
-
-/// SQLite has no way to be told of another process's commit, but asking is cheap.
-const POLL: Duration = Duration::from_millis(300);
+use poller::Poller;
 
 #[derive(Clone)]
 pub struct Sqlite {
@@ -112,28 +111,7 @@ impl Database for Sqlite {
         self.locks().map_or(Presence::Gone, |locks| locks.presence(worker))
     }
 
-    fn watch(&self, changes: Weak<watch::Sender<()>>) {
-        if self.path.is_none() {
-            return;
-        }
-        let database = self.clone();
-        std::thread::spawn(move || {
-            let mut connection = None;
-            let mut seen = None;
-            let mut was_busy = false;
-            while let Some(changes) = changes.upgrade() {
-                connection = connection.or_else(|| SqliteConnection::open(&database).ok());
-                let version = connection.as_ref().and_then(SqliteConnection::data_version);
-                let is_busy = std::mem::replace(&mut seen, version) != version;
-                if is_busy {
-                    changes.send_replace(());
-                } else if was_busy {
-                    connection.iter().for_each(SqliteConnection::tidy);
-                }
-                was_busy = is_busy;
-                drop(changes);
-                std::thread::sleep(POLL);
-            }
-        });
+    fn watch(&self, changes: Weak<watch::Sender<()>>) -> Guard {
+        Box::new(self.path.is_some().then(|| Poller::start(self.clone(), changes)))
     }
 }
