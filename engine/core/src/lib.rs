@@ -47,4 +47,4 @@ pub use engine::{
 pub use error::{Error, Result};
 pub use runner::{Addressee, Retry};
 pub use sensors::{Access, Audience, Delivered, Hook, HookAnswer, Receipt};
-pub use store::{AuditQuery, Edges, INTERVALS, InstanceQuery, Items, LedgerQuery, WorkflowQuery, secret};
+pub use store::{AuditQuery, Edges, INTERVALS, InstanceQuery, Items, LedgerQuery, WorkflowQuery, blocking, secret};

@@ -28,6 +28,9 @@ use crate::extend::Registry;
 use crate::model::settings::Versioning;
 use crate::store::Tx;
 
+/// Of more batches of files, an edit keeps neither the checked files nor its own parts in memory.
+pub const MOST_BATCHES_HELD: usize = 16;
+
 /// Plans a change to one workflow that exists.
 pub fn plan_change<T>(
     tx: &mut Tx<'_>,

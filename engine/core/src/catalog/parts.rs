@@ -6,16 +6,14 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::MOST_BATCHES_HELD;
 use super::edit::{Basis, Edit};
 use crate::{Error, Result};
-
-/// With more, all of them wait on the disk.
-const MOST_HELD: usize = 16;
 
 #[derive(Default)]
 pub struct Parts {
     held: Vec<Edit>,
-    /// One part on each line. The file has no name, so it goes with the process.
+    /// Once they are too many to hold, all are here, one on each line. The file has no name, so it goes with the process.
     file: Option<BufWriter<File>>,
 }
 
@@ -26,7 +24,7 @@ impl Parts {
 
     pub fn push(&mut self, part: Edit) -> Result<()> {
         self.held.push(part);
-        if self.file.is_none() && self.held.len() <= MOST_HELD {
+        if self.file.is_none() && self.held.len() <= MOST_BATCHES_HELD {
             return Ok(());
         }
         self.move_to_disk().map_err(explain)

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use super::Engine;
 use crate::Result;
 use crate::base::places::Places;
-use crate::catalog::{Checker, Examination, Passed};
+use crate::catalog::{Checker, Examination, MOST_BATCHES_HELD, Passed};
 use crate::check::{Checked, Examined, Links};
 use crate::engine::access::Right;
 use crate::model::Workflow;
 use crate::source::{Findings, Report, Source, Sources, Told};
-use crate::store::{Store, Tx, blocking};
+use crate::store::{BATCH, Store, Tx, blocking};
 
 /// Of more files, a check holds on only to those that have findings, or name another workflow or a pool.
-const MOST_HELD: usize = 16_000;
+const MOST_HELD: usize = MOST_BATCHES_HELD * BATCH;
 
 /// What a check has found in some files.
 pub(super) struct Outcome {

@@ -147,6 +147,13 @@ pub(super) enum Outcome {
     },
 }
 
+impl Emission {
+    /// What its delivery to these workflows writes.
+    pub fn shards(&self, listeners: impl IntoIterator<Item = impl AsRef<str>>) -> Shards {
+        Shards::of(&self.workflow) | Shards::of_all(listeners) | shard_of_chain(self.lineage)
+    }
+}
+
 impl Delivery {
     /// Gives whether it could, which takes the shards of the emitter and of all who hear it.
     pub fn add(&mut self, tx: &mut Tx<'_>, emission: Emission) -> Result<bool> {
@@ -154,8 +161,7 @@ impl Delivery {
             self.listeners.insert(emission.event.clone(), tx.listeners(&emission.event)?);
         }
         let started: Vec<_> = self.started_by(&emission).collect();
-        let shards = Shards::of(&emission.workflow) | Shards::of_all(&started) | shard_of_chain(emission.lineage);
-        if !tx.locks.hold_or_leave(shards) {
+        if !tx.locks.hold_or_leave(emission.shards(&started)) {
             return Ok(false);
         }
         self.starts += started.len();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use downbeat_core::ListedFile;
 use downbeat_core::extend::Registry;
@@ -16,11 +16,12 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 pub struct Scan {
     /// In the order of their paths, each with its mark.
     files: Vec<(Box<Path>, u64)>,
+    marks: Marks,
 }
 
 /// All that is kept between two scans: for each file, a hash of its path and its fingerprint. They are sorted.
-#[derive(Default, PartialEq, Eq)]
-pub struct Marks(Vec<u64>);
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Marks(Arc<Vec<u64>>);
 
 impl Scan {
     pub fn of(roots: &[PathBuf], registry: &Registry) -> (Self, Links) {
@@ -44,13 +45,13 @@ impl Scan {
             files.dedup_by(|later, earlier| later.0 == earlier.0);
         }
         links.append(&mut hard_links);
-        (Self { files }, Links::new(links))
+        let mut marks: Vec<_> = files.iter().map(|(_, mark)| *mark).collect();
+        marks.sort_unstable();
+        (Self { files, marks: Marks(marks.into()) }, Links::new(links))
     }
 
     pub fn marks(&self) -> Marks {
-        let mut marks: Vec<_> = self.files.iter().map(|(_, mark)| *mark).collect();
-        marks.sort_unstable();
-        Marks(marks)
+        self.marks.clone()
     }
 
     pub fn compared_with(self, Marks(earlier): &Marks) -> Vec<ListedFile> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use downbeat_core::source::absolute;
-use downbeat_core::{Engine, Listing, Synced};
+use downbeat_core::{Engine, Listing, Synced, blocking};
 use notify::event::{CreateKind, EventKind, ModifyKind, RemoveKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
@@ -112,17 +112,9 @@ impl Watcher {
         self.latest = None;
         let roots = self.roots.clone();
         let engine = self.engine.clone();
-        let scan = tokio::task::spawn_blocking(move || {
-            let began = Instant::now();
-            let (scan, links) = Scan::of(&roots, engine.registry());
-            (scan.marks(), scan, links, began.elapsed())
-        });
-        let (marks, scan, links, took) = match scan.await {
-            Ok(scanned) => scanned,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            // The process is ending.
-            Err(_) => std::future::pending().await,
-        };
+        let began = Instant::now();
+        let (scan, links) = blocking(move || Scan::of(&roots, engine.registry())).await;
+        self.scan_took = began.elapsed();
         if !links.lead_to_the_same_folders(&self.links) {
             // Events come from the folders that the links led to when they were subscribed to.
             self.subscription = self.subscribe().ok();
@@ -130,9 +122,7 @@ impl Watcher {
             self.events.notify_one();
         }
         self.links = links;
-        self.scan_took = took;
-        self.latest = Some(scan);
-        marks
+        self.latest.insert(scan).marks()
     }
 
     /// Returns when the files differ from what was accepted, and have stopped changing.

@@ -60,6 +60,13 @@ impl Synced {
     }
 }
 
+/// As in [`Synced`].
+struct SavedBatch {
+    saved: Vec<Saved>,
+    ended: Vec<String>,
+    resumed: Vec<String>,
+}
+
 struct Syncing<'a> {
     store: &'a Store,
     registry: &'a Arc<Registry>,
@@ -135,9 +142,9 @@ impl Syncing<'_> {
             let Planned { edit, answer } = plan_save(tx, &registry, &Vec::from_iter(&files), SaveKind::Whole)?;
             let resumed: Vec<_> =
                 edit.basis.workflows.iter().filter(|row| row.suspended).map(|row| row.id.clone()).collect();
-            Ok(Planned { edit, answer: (answer, ended, resumed) })
+            Ok(Planned { edit, answer: SavedBatch { saved: answer, ended, resumed } })
         };
-        let (saved, ended, resumed) = commit(self.store, self.registry, plan).await?;
+        let SavedBatch { saved, ended, resumed } = commit(self.store, self.registry, plan).await?;
         self.synced.note_saves(saved);
         self.synced.ended.extend(ended);
         self.synced.resumed.extend(resumed);

@@ -89,7 +89,9 @@ impl Survey {
         let mut files = Vec::new();
         for place in places {
             let path = self.path_at(place);
-            self.listed_paths.claim(&path, place);
+            if round == Round::Keeping {
+                self.listed_paths.claim(&path, place);
+            }
             let row = rows.remove(&path).unwrap_or_else(|| blank(path));
             if round == Round::Keeping && row.workflow.is_none() {
                 self.newcomers.push(place);

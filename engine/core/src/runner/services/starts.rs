@@ -84,7 +84,7 @@ impl Starter {
         };
         let mut rows = tx.listeners(&emission.event)?;
         rows.retain(|listener| sees(Some(&row.tenant), listener.tenant.as_deref()));
-        let shards = Shards::of_all(rows.iter().map(|row| &row.id)) | events::shard_of_chain(emission.lineage);
+        let shards = emission.shards(rows.iter().map(|row| &row.id));
         if !tx.locks.hold(shards) {
             return Ok(Emitted::Needs(shards));
         }

@@ -172,7 +172,7 @@ record! {
 }
 
 record! {
-    /// A [`VersionRow`] that is to be stored. Its definition is text, which is a tenth of the size.
+    /// A [`VersionRow`] that is to be stored. Its definition is text, which takes less memory.
     NewVersionRow in "versions", key 2 {
         workflow: String,
         number: i64,
