@@ -16,10 +16,7 @@ impl Served {
     pub fn of(site: Site, args: &[&str]) -> Self {
         let process = site.spawn(&[&["run", "--listen", "127.0.0.1:0"], args].concat());
         let url = process.url();
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
-        Self { process, site, url, client: std::thread::spawn(|| client.build().unwrap()).join().unwrap() }
+        Self { process, site, url, client: new_client() }
     }
 
     /// `role` may go on with `--tenant`.
@@ -41,6 +38,13 @@ impl Served {
         let request = if key.is_empty() { self.request(route) } else { self.request(route).bearer_auth(key) };
         answer(request.body(body.map(|body| body.to_string()).unwrap_or_default()))
     }
+}
+
+pub fn new_client() -> Client {
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
+    std::thread::spawn(|| client.build().unwrap()).join().unwrap()
 }
 
 /// Every error must be a problem document.

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use reqwest::blocking::Client;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::postgres::Database;
+use super::served::{answer, new_client};
 
 /// It only ends a test that hangs. Beside two other jobs on two cores, a storm of events takes over a minute.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -36,6 +38,7 @@ struct Remote {
     _process: Process,
     url: String,
     key: String,
+    client: Client,
 }
 
 /// What a command left when it ended.
@@ -79,6 +82,12 @@ impl Site {
         Self { now: Mutex::default(), ..self }
     }
 
+    /// Leaves it in place when the test ends.
+    pub fn keep_folder(&mut self) -> &Path {
+        self.folder.disable_cleanup(true);
+        self.folder.path()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -108,7 +117,8 @@ impl Site {
     fn start_server(&self) -> Remote {
         let key = self.local_command(&["key", "create", "--role", "admin", "--label", "remote"]).output().unwrap();
         let process = self.launch(self.local_command(&["run", "--listen", "127.0.0.1:0"]));
-        Remote { url: process.url(), _process: process, key: String::from_utf8(key.stdout).unwrap() }
+        let key = String::from_utf8(key.stdout).unwrap();
+        Remote { url: process.url(), _process: process, key, client: new_client() }
     }
 
     fn local_command(&self, args: &[&str]) -> Command {
@@ -174,6 +184,17 @@ impl Site {
     #[track_caller]
     pub fn instances(&self, workflow: &str) -> Vec<Value> {
         self.rows(&["instances", workflow, "--limit", "0"])
+    }
+
+    /// An instance with its steps. If the site has a server, that is asked directly, which is far quicker than a command.
+    #[track_caller]
+    pub fn show(&self, id: &Value) -> Value {
+        let Some(Remote { url, key, client, .. }) = self.remote.as_ref().and_then(OnceLock::get) else {
+            return self.json(&["show", &id.to_string()]);
+        };
+        let (status, instance) = answer(client.get(format!("{url}/api/v1/instances/{id}")).bearer_auth(key.trim()));
+        assert_eq!(status, 200, "{instance}");
+        instance
     }
 
     /// The slots of a workflow's instances, oldest first.

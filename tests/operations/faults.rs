@@ -1,11 +1,13 @@
 //! Three servers on schedules of a second, under seeded faults. `FAULTS` sets how many, and `FAULT_SEED` which.
 
 mod audit;
+mod backfills;
 mod control;
 mod events;
 mod exclusion;
 mod holds;
 mod occurrences;
+mod retention;
 mod scripts;
 
 use std::collections::BTreeMap;
@@ -23,6 +25,7 @@ use crate::harness::served::Served;
 use crate::harness::site::{Process, Site, poll, starting, text};
 use audit::Record;
 
+const USUAL_FAULTS: u64 = 60;
 /// Longer than a lease.
 const LONG_STOP: Duration = Duration::from_secs(36);
 /// Each workflow's id, its missed-slot policy, and the attempts that its steps get.
@@ -56,6 +59,7 @@ impl Postgres {
 
 struct Harness {
     site: Site,
+    history: retention::History,
     postgres: Option<Postgres>,
     servers: Vec<Process>,
     /// The server that is stopped past its lease. The next one is not killed meanwhile, so that it sees that.
@@ -94,7 +98,14 @@ impl Harness {
             site = site.with_env("DOWNBEAT_STORE", pair::address(pair.clusters.each_ref().map(|it| it.port)));
         }
         libraries::built("mishaps");
+        if std::env::var_os("FAULT_KEEP").is_some() {
+            println!("the site is kept in {}", site.keep_folder().display());
+        }
+        // A fault takes about a second.
+        let history = retention::History::make(&site, number("FAULTS", USUAL_FAULTS) as i64);
+        let site = site.on_the_real_clock();
         set_up(&site);
+        backfills::set_up(&site);
         events::set_up(&site);
         control::set_up(&site);
         exclusion::set_up(&site);
@@ -102,7 +113,7 @@ impl Harness {
         holds::set_up(&site);
         scripts::set_up(&site);
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &number("FAULT_SEED", 1).to_le_bytes().repeat(4));
-        let mut harness = Self { site, postgres, servers: Vec::new(), stopped: None, random };
+        let mut harness = Self { site, history, postgres, servers: Vec::new(), stopped: None, random };
         harness.servers = (0..3).map(|_| harness.server(0)).collect();
         harness
     }
@@ -197,9 +208,10 @@ impl Harness {
         use Fault::*;
         let usual =
             [Kill, Kill, Skew, ShortStop, Cut, CutAfterCommit, CutAfterCommit, Restart, Failover, FullDisk, HeldLock];
-        let (mut injected, wanted, began) = (BTreeMap::new(), number("FAULTS", 60), Instant::now());
+        let (mut injected, wanted, began) = (BTreeMap::new(), number("FAULTS", USUAL_FAULTS), Instant::now());
         let mut decisions = control::Decisions::default();
         let mut holds = holds::Holds::default();
+        let mut backfills = backfills::Backfills::default();
         let mut sender = occurrences::Sender::new();
         while injected.values().sum::<u64>() < wanted || self.stopped.is_some() {
             let count = injected.values().sum::<u64>();
@@ -211,6 +223,7 @@ impl Harness {
             self.tend();
             decisions.make(&self.site);
             holds.make(&self.site);
+            backfills.make(&self.site);
             scripts::rotate_secret(&self.site, count);
             sender.send_more(&self.site, &self.servers[self.random.random_range(0..3)]);
         }
@@ -220,6 +233,7 @@ impl Harness {
         println!("{} events were each heard once", events::audit(&self.site, &healed));
         println!("{}", sender.audit(&self.site, &self.servers, &healed));
         println!("{}", holds.audit(&self.site, self.postgres.is_some()));
+        println!("{}", backfills.audit(&self.site));
         self.servers.iter_mut().filter(|server| server.stderr().contains("Ctrl-C stops")).for_each(Process::stop);
         self.servers.drain(..).for_each(|server| assert_kept_to_its_locks(&server));
         // One server shows thousands of instances much sooner than a command for each. The pause keeps it from running any.
@@ -228,6 +242,7 @@ impl Harness {
         println!("{}", control::audit(&self.site, &decisions));
         println!("{}", scripts::audit(&self.site, &healed));
         println!("{}", exclusion::audit(&self.site));
+        println!("{}", self.history.audit(&self.site));
         println!("{} faults in {:.0?}: {injected:?}", injected.values().sum::<u64>(), began.elapsed());
         for (id, on_missed, _) in WORKFLOWS {
             let record = Record::of(&self.site, id);

@@ -20,6 +20,10 @@ pub fn second(time: &str) -> i64 {
     DateTime::parse_from_rfc3339(time).unwrap().timestamp()
 }
 
+pub fn instant(second: i64) -> String {
+    DateTime::from_timestamp(second, 0).unwrap().to_rfc3339()
+}
+
 fn attempts(step: &Value) -> &[Value] {
     step["attempts"].as_array().unwrap()
 }
@@ -33,7 +37,7 @@ impl Record {
         Self {
             saved_at: second(text(&site.rows(&["versions", id])[0]["saved_at"])),
             ledger: site.rows(&["slots", id]),
-            instances: site.instances(id).iter().map(|it| site.json(&["show", &it["id"].to_string()])).collect(),
+            instances: site.instances(id).iter().map(|it| site.show(&it["id"])).collect(),
             effects: site.read(&format!("{id}.txt")).lines().map(effect).collect(),
         }
     }
@@ -55,9 +59,7 @@ impl Record {
         let latest =
             ledger.iter().map(|(span, _)| *span.end()).chain(self.effects.iter().map(|it| it.0)).max().unwrap();
         for slot in self.saved_at + 1..=latest {
-            let mut breach = |what: String| {
-                breaches.push(format!("{} {what}", DateTime::from_timestamp(slot, 0).unwrap().to_rfc3339()))
-            };
+            let mut breach = |what: String| breaches.push(format!("{} {what}", instant(slot)));
             let rows: Vec<_> = ledger.iter().filter(|(span, _)| span.contains(&slot)).map(|(_, row)| *row).collect();
             let effects: Vec<_> = self.effects.iter().filter(|it| it.0 == slot).collect();
             match (&rows[..], by_slot.get(&slot).map_or(&[][..], Vec::as_slice)) {

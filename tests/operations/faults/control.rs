@@ -71,7 +71,7 @@ pub fn audit(site: &Site, decisions: &Decisions) -> String {
     ended.retain(|instance| !instance["ended_at"].is_null());
     assert!(!ended.is_empty());
     for id in ended.iter().map(|instance| &instance["id"]) {
-        let instance = site.json(&["show", &id.to_string()]);
+        let instance = site.show(id);
         let assert_ran_once = |what: &str, step: &Value| {
             let attempts = step["attempts"].as_array().unwrap();
             let ran = effects.get(&format!("{id} {what}")).copied().unwrap_or(0);

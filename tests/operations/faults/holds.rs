@@ -65,10 +65,11 @@ impl Holds {
         let ledger = site.rows(&["slots", "held"]);
         let span =
             |row: &Value| second(row["from"].as_str().unwrap_or(text(&row["slot"])))..=second(text(&row["slot"]));
+        let ledger: Vec<_> = ledger.iter().map(|row| (span(row), text(&row["cause"]))).collect();
         let saved_at = second(text(&site.rows(&["versions", "held"])[0]["saved_at"]));
         for slot in saved_at + 1..=last_held {
-            let rows = ledger.iter().filter(|row| span(row).contains(&slot));
-            let causes: Vec<_> = rows.map(|row| text(&row["cause"])).collect();
+            let rows = ledger.iter().filter(|(span, _)| span.contains(&slot));
+            let causes: Vec<_> = rows.map(|(_, cause)| *cause).collect();
             let instances = started.iter().filter(|it| **it == slot).count();
             let is_right = match causes[..] {
                 _ if self.skipped.contains(&slot) => causes.contains(&"by_hand") && instances == 0,

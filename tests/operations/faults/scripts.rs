@@ -9,14 +9,21 @@ const CODE: &str = "
     await services.storage.put({ key: 'latest', value: number, overwrite: true });
     await services.workflows.start('spawned', {});
     await services.workflows.call('asked', {});
-    await services.events.emit('scripted', {});
+    await services.events.emit('script.ran', {});
     return { number, token: secrets.TOKEN };";
+
+const LISTENER: &str = r#"<woml>
+  <workflow id="told">
+    <triggers><event id="ran" name="script.ran" /></triggers>
+    <steps><step id="note"><script>return 1;</script></step></steps>
+  </workflow>
+</woml>"#;
 
 pub fn set_up(site: &Site) {
     rotate_secret(site, 0);
     site.apply("spawned.yaml", &starting("start", ""));
     site.apply("asked.yaml", &starting("start", ""));
-    site.apply("told.yaml", &starting("event_start", "event: scripted"));
+    site.apply("told.woml", LISTENER);
     // Under dense faults a script takes many attempts. If they piled up, they would take all of the site's seats.
     let start = starting("interval_start", "every: 1s, overlap: skip, timezone: UTC");
     // A store that is away fails a service, and only a thrown error of the script's own is always tried again.
@@ -37,7 +44,7 @@ pub fn audit(site: &Site, before: &str) -> String {
     let mut numbers = Vec::new();
     let mut attempts = 0;
     for id in all.iter().filter(|instance| text(&instance["slot"]) < before).map(|instance| &instance["id"]) {
-        let instance = site.json(&["show", &id.to_string()]);
+        let instance = site.show(id);
         let started = children.each_ref().map(|rows| rows.iter().filter(|child| child["parent"] == *id).count());
         let result = &instance["result"];
         assert_eq!((result["token"].as_str(), started), (Some("***"), [1; 3]), "{instance:#}");
