@@ -144,9 +144,12 @@ fn after_a_clean_end_the_file_alone_is_the_whole_store() {
     site.ok(&["start", "report"]);
     assert_eq!(instances_in_the_file(), 1);
 
-    let mut server = site.spawn(&["run", "--listen", "127.0.0.1:0"]);
-    server.wait_for_log("Ctrl-C stops");
-    site.ok(&["start", "report"]);
-    server.stop();
-    assert_eq!(instances_in_the_file(), 2);
+    site.write("watched/other.yaml", starting("start", ""));
+    for instances in 2..6 {
+        let mut server = site.spawn(&["run", "watched", "--listen", "127.0.0.1:0"]);
+        server.wait_for_log("Ctrl-C stops");
+        site.ok(&["start", "report"]);
+        server.stop();
+        assert_eq!(instances_in_the_file(), instances);
+    }
 }

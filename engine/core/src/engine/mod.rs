@@ -104,7 +104,7 @@ impl Engine {
         &self.caller
     }
 
-    pub fn registry(&self) -> &Registry {
+    pub fn registry(&self) -> &Arc<Registry> {
         &self.shared.registry
     }
 

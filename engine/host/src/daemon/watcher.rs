@@ -85,7 +85,8 @@ impl Watcher {
 
     fn subscribe(&self) -> notify::Result<RecommendedWatcher> {
         let events = self.events.clone();
-        let engine = self.engine.clone();
+        // Not the engine: the subscription's thread can outlast the command, and would keep the store from closing.
+        let registry = self.engine.registry().clone();
         // The store and the steps' own files often lie in the same folder.
         let matters = move |event: Event| match event.kind {
             EventKind::Access(_) => false,
@@ -93,7 +94,7 @@ impl Watcher {
             EventKind::Modify(ModifyKind::Name(_)) => true,
             // A new link to a folder.
             EventKind::Create(_) if event.paths.iter().any(|path| path.is_dir()) => true,
-            _ => event.need_rescan() || event.paths.iter().any(|path| engine.registry().format_of(path).is_some()),
+            _ => event.need_rescan() || event.paths.iter().any(|path| registry.format_of(path).is_some()),
         };
         let mut subscription = notify::recommended_watcher(move |event: notify::Result<Event>| {
             if event.map_or(true, &matters) {
