@@ -57,8 +57,8 @@ pub fn problems(tx: &mut Tx<'_>, shared: &Shared) -> Result<Vec<String>> {
     let mut rezoning = Vec::new();
     if tx.site()?.rezoned_up_to().is_some() {
         rezoning.push(
-            "some workflows have yet to move to the site's new zone; if the `downbeat config` that changed it was cut off, \
-             `downbeat run` or `downbeat drain` does the rest"
+            "some workflows have yet to move to the site's new zone; a server that is up does that by itself, and so does \
+             `downbeat drain`"
                 .into(),
         );
     }

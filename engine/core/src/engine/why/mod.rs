@@ -347,7 +347,7 @@ impl Case<'_> {
                 });
                 (
                     Verdict::BeforeSave,
-                    format!("is before the schedule was saved or enabled, at {since}; a backfill can start it"),
+                    format!("is before the schedule was saved, enabled or moved to a new site zone, at {since}; a backfill can start it"),
                 )
             }
             // It was due before the disable, so that is not why.
