@@ -113,9 +113,14 @@ impl Watcher {
         self.latest = None;
         let roots = self.roots.clone();
         let engine = self.engine.clone();
-        let began = Instant::now();
-        let (scan, links) = blocking(move || Scan::of(&roots, engine.registry())).await;
-        self.scan_took = began.elapsed();
+        // Timed on its own thread: a wait for the runtime would put the next rescan off many times as long.
+        let scanning = blocking(move || {
+            let began = Instant::now();
+            let (scan, links) = Scan::of(&roots, engine.registry());
+            (scan, links, began.elapsed())
+        });
+        let (scan, links, took) = scanning.await;
+        self.scan_took = took;
         if !links.lead_to_the_same_folders(&self.links) {
             // Events come from the folders that the links led to when they were subscribed to.
             self.subscription = self.subscribe().ok();
