@@ -1,6 +1,7 @@
 //! What the tests share: sites, servers, databases and libraries. It holds no tests, and uses none.
 
 pub mod browser;
+pub mod client;
 pub mod libraries;
 pub mod postgres;
 pub mod progress;

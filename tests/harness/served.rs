@@ -3,6 +3,7 @@
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
+use super::client;
 use super::site::{Process, Site};
 
 pub struct Served {
@@ -16,7 +17,7 @@ impl Served {
     pub fn of(site: Site, args: &[&str]) -> Self {
         let process = site.spawn(&[&["run", "--listen", "127.0.0.1:0"], args].concat());
         let url = process.url();
-        Self { process, site, url, client: new_client() }
+        Self { process, site, url, client: client::new() }
     }
 
     /// `role` may go on with `--tenant`.
@@ -38,13 +39,6 @@ impl Served {
         let request = if key.is_empty() { self.request(route) } else { self.request(route).bearer_auth(key) };
         answer(request.body(body.map(|body| body.to_string()).unwrap_or_default()))
     }
-}
-
-pub fn new_client() -> Client {
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
-    std::thread::spawn(|| client.build().unwrap()).join().unwrap()
 }
 
 /// Every error must be a problem document.

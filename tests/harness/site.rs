@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::client;
 use super::postgres::Database;
-use super::served::{answer, new_client};
 
 /// It only ends a test that hangs. Beside two other jobs on two cores, a storm of events takes over a minute.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -118,7 +118,7 @@ impl Site {
         let key = self.local_command(&["key", "create", "--role", "admin", "--label", "remote"]).output().unwrap();
         let process = self.launch(self.local_command(&["run", "--listen", "127.0.0.1:0"]));
         let key = String::from_utf8(key.stdout).unwrap();
-        Remote { url: process.url(), _process: process, key, client: new_client() }
+        Remote { url: process.url(), _process: process, key, client: client::new() }
     }
 
     fn local_command(&self, args: &[&str]) -> Command {
@@ -192,7 +192,9 @@ impl Site {
         let Some(Remote { url, key, client, .. }) = self.remote.as_ref().and_then(OnceLock::get) else {
             return self.json(&["show", &id.to_string()]);
         };
-        let (status, instance) = answer(client.get(format!("{url}/api/v1/instances/{id}")).bearer_auth(key.trim()));
+        let answer = client.get(format!("{url}/api/v1/instances/{id}")).bearer_auth(key.trim()).send().unwrap();
+        let status = answer.status();
+        let instance: Value = answer.json().unwrap();
         assert_eq!(status, 200, "{instance}");
         instance
     }

@@ -26,6 +26,8 @@ use crate::harness::site::{Process, Site, poll, starting, text};
 use audit::Record;
 
 const USUAL_FAULTS: u64 = 60;
+/// In seconds, on SQLite. There the machine's clock rules, so a large step would only make a large backlog.
+const MOST_SKEW: i64 = 5;
 /// Longer than a lease.
 const LONG_STOP: Duration = Duration::from_secs(36);
 /// Each workflow's id, its missed-slot policy, and the attempts that its steps get.
@@ -153,8 +155,7 @@ impl Harness {
         let server = self.stopped.map_or(self.random.random_range(0..3), |(stopped, _)| (stopped + 2) % 3);
         match (fault, &mut self.postgres) {
             (Fault::Kill, _) => self.replace(server, 0),
-            // On SQLite the machine's clock rules, so a large step would only make a large backlog.
-            (Fault::Skew, None) => self.replace(server, self.random.clone().random_range(-5..5)),
+            (Fault::Skew, None) => self.replace(server, self.random.clone().random_range(-MOST_SKEW..MOST_SKEW)),
             (Fault::Skew, Some(_)) => self.replace(server, self.random.clone().random_range(-90_000..90_000)),
             (Fault::ShortStop, _) => {
                 self.servers[server].signal(Signal::STOP);

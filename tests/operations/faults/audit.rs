@@ -1,6 +1,7 @@
 //! Holds the promise against one workflow's ledger, its instances, and what its steps wrote to a file.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use chrono::DateTime;
 use serde_json::Value;
@@ -22,6 +23,12 @@ pub fn second(time: &str) -> i64 {
 
 pub fn instant(second: i64) -> String {
     DateTime::from_timestamp(second, 0).unwrap().to_rfc3339()
+}
+
+/// The seconds that a row of the ledger covers.
+pub fn span(row: &Value) -> RangeInclusive<i64> {
+    let last = text(&row["slot"]);
+    second(row["from"].as_str().unwrap_or(last))..=second(last)
 }
 
 fn attempts(step: &Value) -> &[Value] {
@@ -53,8 +60,6 @@ impl Record {
     pub fn breaches(&self, starts_all: bool, has_true_clock: bool) -> Vec<String> {
         let (mut breaches, mut by_slot) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         self.instances.iter().for_each(|it| by_slot.entry(second(text(&it["slot"]))).or_default().push(it));
-        let span =
-            |row: &Value| second(row["from"].as_str().unwrap_or(text(&row["slot"])))..=second(text(&row["slot"]));
         let ledger: Vec<_> = self.ledger.iter().map(|row| (span(row), row)).collect();
         let latest =
             ledger.iter().map(|(span, _)| *span.end()).chain(self.effects.iter().map(|it| it.0)).max().unwrap();

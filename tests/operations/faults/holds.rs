@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::audit::second;
+use super::audit::{second, span};
 use crate::harness::site::{Process, Site, eventually, starting, text};
 
 /// Longer than each hold, so that slots start in between.
@@ -63,8 +63,6 @@ impl Holds {
             (started.last() > Some(&last_held)).then_some(started)
         });
         let ledger = site.rows(&["slots", "held"]);
-        let span =
-            |row: &Value| second(row["from"].as_str().unwrap_or(text(&row["slot"])))..=second(text(&row["slot"]));
         let ledger: Vec<_> = ledger.iter().map(|row| (span(row), text(&row["cause"]))).collect();
         let saved_at = second(text(&site.rows(&["versions", "held"])[0]["saved_at"]));
         for slot in saved_at + 1..=last_held {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
 
+use crate::harness::client;
 use crate::harness::site::{Process, Site, eventually, starting, text};
 
 pub fn set_up(site: &Site) {
@@ -24,9 +25,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new() -> Self {
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_millis(150));
+        let client = client::builder().timeout(Duration::from_millis(150));
         Self { client: client.build().unwrap(), sent: 0, answered: BTreeMap::new() }
     }
 

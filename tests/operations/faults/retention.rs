@@ -1,13 +1,12 @@
 //! A history that passes the site's limit second by second, so that each server that starts has some to prune.
 
+use super::MOST_SKEW;
 use super::audit::{instant, second};
 use crate::harness::site::{Site, starting, text};
 
 pub const KEPT_SECONDS: i64 = 86_400;
 /// The slots that one drain starts are all of one age.
 const BETWEEN_DRAINS: usize = 10;
-/// On SQLite, a server prunes by its own clock.
-const MOST_SKEW: i64 = 5;
 
 pub struct History {
     first: i64,
@@ -34,6 +33,7 @@ impl History {
     pub fn audit(&self, site: &Site) -> String {
         let instances = site.instances("history");
         let ledger = site.rows(&["slots", "history", "--limit", "0"]);
+        // On SQLite, a server prunes by its own clock.
         let limit = chrono::Utc::now().timestamp() - KEPT_SECONDS + MOST_SKEW;
         for rows in [&instances, &ledger] {
             let slots: Vec<_> = rows.iter().rev().map(|row| second(text(&row["slot"]))).collect();
